@@ -1,0 +1,1 @@
+"""Pure judgements of text, logs and figures."""

@@ -1,0 +1,1 @@
+"""The pytest-npu command, one file a subcommand."""

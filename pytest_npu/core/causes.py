@@ -1,0 +1,46 @@
+"""One vocabulary of causes for preflight, diagnosis and JUnit."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    # From files and logs
+    FP16_UNSUPPORTED = "fp16-unsupported"
+    SDK_VERSION_MISMATCH = "sdk-version-mismatch"
+    SOC_MISMATCH = "soc-mismatch"
+    SOC_UNSUPPORTED = "soc-unsupported"
+    SKEL_LOAD_FAILED = "skel-load-failed"
+    LIBRARY_MISSING = "library-missing"
+    WRONG_EXECUTABLE = "wrong-executable"
+    NPU_MEMORY = "npu-memory"
+    GRAPH_TOO_LARGE = "graph-too-large"
+    OUT_OF_MEMORY = "out-of-memory"
+    DSP_CRASH = "dsp-crash"
+    DSP_ACCESS_DENIED = "dsp-access-denied"
+    OP_UNSUPPORTED = "op-unsupported"
+    MODEL_FILE = "model-file"
+    CONTEXT_OVERFLOW = "context-overflow"
+    CPU_FALLBACK = "cpu-fallback"
+    PROTOBUF_2GB = "protobuf-2gb"
+    DRIVER_TOO_OLD = "driver-too-old"
+    BACKEND_NOT_BUILT = "backend-not-built"
+    GARBAGE_OUTPUT = "garbage-output"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    UNKNOWN = "unknown"
+    NONE = "none"
+    # From our own checks
+    EXPECTATION = "expectation"
+    REGRESSION = "regression"
+    NO_RESULT = "no-result"
+    BUILD_FAILED = "build-failed"
+    # Farm faults
+    NO_DEVICE = "no-device"
+    DEVICE_LOST = "device-lost"
+    DEVICE_NOT_READY = "device-not-ready"
+    DISK_FULL = "disk-full"
+
+
+FARM_CAUSES = frozenset(
+    {Cause.NO_DEVICE, Cause.DEVICE_LOST, Cause.DEVICE_NOT_READY, Cause.DISK_FULL}
+)

@@ -1,0 +1,33 @@
+"""What a device reports about itself."""
+
+from dataclasses import dataclass
+
+from pytest_npu.core.socs import Soc
+from pytest_npu.core.target import Os
+
+
+@dataclass(frozen=True)
+class DeviceFacts:
+    os: Os
+    soc: Soc | None
+    # The chip as the device names it. With no `soc`, `foreign` tells "certainly no NPU that
+    # we support" from "cannot tell".
+    chip: str = ""
+    foreign: bool = False
+    product: str = ""
+    os_build: str = ""
+    machines: tuple[str, ...] = ()  # aarch64, arm, x86_64 or x86; the native one first
+    loaders: frozenset[str] | None = None  # ELF interpreters that exist, by path
+    libraries: frozenset[str] | None = None  # system libraries by name; lower case on Windows
+    ram_bytes: int | None = None
+    npu_driver: str = ""
+    identity: str = ""  # the same however the device is reached; its boot id will do
+
+
+@dataclass(frozen=True)
+class Health:
+    """None is a sensor that could not be read."""
+
+    temperature_c: float | None = None  # of the skin
+    thermal_status: int | None = None  # Android's scale: 0 none to 6 shutdown
+    battery: float | None = None  # per cent

@@ -1,0 +1,66 @@
+"""A manifest's runners and models, resolved for one target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any, Literal
+
+from pytest_npu.core.causes import Cause
+
+Backend = Literal["npu", "gpu", "cpu"]
+Scalar = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class OnDevice:
+    """A file or folder that is already on the device: used in place, never changed."""
+
+    path: PurePath  # of the target's flavour
+
+
+@dataclass(frozen=True)
+class CommandTemplate:
+    """How a `command` runner does one kind of check."""
+
+    argv: tuple[str, ...]
+    patterns: Mapping[str, str]  # `text`, `npu_proof` or a figure's name: a regular expression
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    kind: str  # llama.cpp, executorch, mnn, powerserve, genie or command
+    folders: tuple[Path, ...] | OnDevice
+    include: tuple[str, ...] = ()
+    qnn: bool = False  # a `command` runner's wish for the QNN libraries
+    qnn_sdk: Path | None = None  # its own, else the manifest's
+    commands: Mapping[str, CommandTemplate] = field(default_factory=dict)  # by check
+    where: str = ""  # FILE:LINE
+
+
+@dataclass(frozen=True)
+class Build:
+    argv: tuple[str, ...]  # {soc}, {soc_model}, {arch} and {path} are still to be filled
+    cwd: Path
+    inputs: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    max_memory: int | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    runner: Runner
+    path: Path | OnDevice
+    backend: Backend = "npu"
+    context: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    qnn_sdk: Path | None = None  # its own, else its runner's, else the manifest's
+    needs: frozenset[str] = frozenset()
+    waive: Mapping[Cause, str] = field(default_factory=dict)
+    reference: str | None = None
+    build: Build | None = None
+    where: str = ""  # FILE:LINE

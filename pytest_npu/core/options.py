@@ -1,0 +1,10 @@
+"""The path options of both pytest and the command: --npu-NAME, with the ini key npu_NAME."""
+
+PATH_OPTIONS = {
+    "devices": ("FILE", "the devices to use (default: devices.yaml, if there is one)"),
+    "manifest": ("FILE", "runners and models (default: artifacts/manifest.yaml)"),
+    "results": ("DIR", "each run writes a new folder here (default: npu-results)"),
+    "baseline": ("FILE", "compare with these accepted figures"),
+    "control": ("MANIFEST", "confirm a drop in speed against this old build"),
+    "rules": ("FILE", "your own diagnosis rules"),
+}

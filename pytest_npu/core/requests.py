@@ -1,0 +1,54 @@
+"""What a case asks of a model, in terms that mean the same on every runtime."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Generate:
+    check: ClassVar[str] = "generate"
+
+    prompt: str
+    system: str | None = None
+    max_tokens: int = 128
+    raw: bool = False
+    temperature: float = 0.0  # greedy
+    seed: int = 1
+    context: int | None = None
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A runtime is asked for one repeat at a time; the session counts them."""
+
+    check: ClassVar[str] = "bench"
+
+    prompt_tokens: int = 128
+    max_tokens: int = 64
+    warmup: int = 1
+    repeats: int = 3
+    context: int | None = None
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Perplexity:
+    check: ClassVar[str] = "perplexity"
+
+    text: str  # the text itself, with \n line ends
+    context: int | None = None
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    check: ClassVar[str] = "run"
+
+    runner: str
+    argv: tuple[str, ...]
+    env: tuple[tuple[str, str], ...] = ()
+
+
+ModelRequest = Generate | Bench | Perplexity
+Request = ModelRequest | Run

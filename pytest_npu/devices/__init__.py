@@ -1,0 +1,1 @@
+"""Finds devices, shares them out and runs programs on them."""

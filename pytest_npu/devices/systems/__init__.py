@@ -1,0 +1,1 @@
+"""How to probe, quote, measure and kill on each operating system."""

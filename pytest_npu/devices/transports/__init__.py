@@ -1,0 +1,1 @@
+"""Ways to move bytes to a device and start a command there."""

@@ -1,0 +1,50 @@
+"""What a transport does: move bytes and run a command.
+
+Every call has a deadline. A link that is down, frozen or cut raises FarmFault(DEVICE_LOST),
+and a full disk FarmFault(DISK_FULL). After a fault, the next call connects afresh.
+"""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Upload:
+    remote: PurePath
+    chunks: Iterable[bytes]  # read once, so that the sender can hash and count as it goes
+    size: int
+    mode: int = 0o644
+
+
+class Channel(Protocol):
+    """One running command. Its stdin stays open until the channel is left."""
+
+    @property
+    def exit_code(self) -> int | None:
+        """None until the command has ended and all its output has been read."""
+
+    def read(self, timeout: float) -> tuple[bytes, bytes]:
+        """The next stdout and stderr bytes; both empty if none came in `timeout` seconds."""
+
+    def write(self, data: bytes) -> None: ...
+
+
+class Transport(Protocol):
+    """Safe to use from several threads at once."""
+
+    def open(self, command: str) -> AbstractContextManager[Channel]:
+        """Hand a command line to the device's shell."""
+
+    def upload(self, uploads: Iterable[Upload]) -> None:
+        """Write each file whole or raise. Parent folders are made."""
+
+    def download(self, remote: PurePath, local: Path) -> None:
+        """Raises FileNotFoundError if there is no such file on the device."""
+
+    def by_hand(self) -> list[str]:
+        """The plain `adb ... shell` or `ssh ...` command that reaches this device."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Tells from the files alone what cannot work on a target."""

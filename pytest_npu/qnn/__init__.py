@@ -1,0 +1,1 @@
+"""Facts about QNN SDKs, libraries and context binaries."""

@@ -1,0 +1,125 @@
+"""What a runtime does: name a model's files, turn a request into a command, read the output."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, ClassVar, Literal, Protocol
+
+from pytest_npu.core.figures import RATES, Figures
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import ModelRequest
+from pytest_npu.core.target import Os
+
+
+class FileSource(Protocol):
+    """Where a model's files lie: on the host, or already on the device."""
+
+    def is_file(self, path: PurePath) -> bool: ...
+
+    def files_below(self, folder: PurePath) -> list[PurePath]: ...
+
+    def read(self, path: PurePath) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class DeclaredChip:
+    """The chip that one of the model's config files names."""
+
+    file: str
+    soc_model: int | None = None
+    arch: int | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The files of one model, and what they say about it."""
+
+    files: Mapping[str, PurePath]  # name in the working folder, with `/`: the user's file
+    compiled: tuple[str, ...] = ()  # names in `files` that are or hold QNN context binaries
+    context: int | None = None  # a length in tokens that the model cannot exceed
+    declared: tuple[DeclaredChip, ...] = ()
+    qnn_folder: PurePath | None = None  # QNN libraries that came with the model
+    program_folder: PurePath | None = None  # programs that came with the model
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for the runtime's own use
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    layout: Layout
+    request: ModelRequest
+    os: Os
+    programs: frozenset[str]  # the names of the files in `program_dir`
+    program_dir: PurePath  # on the device: programs, libraries and skels side by side
+    part: int = 0  # see Runtime.parts
+
+
+@dataclass(frozen=True)
+class Command:
+    """Runs in a fresh folder that holds `files` and links to the layout's files.
+
+    The library search path and ADSP_LIBRARY_PATH already lead to the program folder.
+    """
+
+    argv: tuple[str, ...]  # the first is the name of a file in the program folder
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)  # these win over the layout's
+    outputs: tuple[str, ...] = ()  # small files to read back
+    downloads: tuple[str, ...] = ()  # large files to copy to the host
+    syslog: bool = False
+    notes: tuple[str, ...] = ()  # for the results, such as "the prompt went in raw"
+
+
+@dataclass(frozen=True)
+class NpuEvidence:
+    kind: Literal["logged", "inferred"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    log: str  # all that the runtime printed, without the prompt and the reply
+    finished: bool  # whether the runtime's result was there
+    text: str | None = None  # the reply alone, any <think> block included
+    figures: Figures = field(default_factory=dict)
+    npu: NpuEvidence | None = None
+    stage: str = ""  # the last stage that the output shows, such as "loading the model"
+    scored_tokens: int | None = None  # the weight of this part's perplexity
+
+
+class Runtime(ABC):
+    kind: ClassVar[str]
+    # QNN libraries wanted beyond backend, system, stub and skel, by stem: "QnnHtpPrepare".
+    qnn_extras: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        """For each check that the runner has, the programs that can do it, best first.
+
+        Names are without `.exe`.
+        """
+
+    @abstractmethod
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool: ...
+
+    @abstractmethod
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        """Raises ProductFault(MODEL_FILE) for a file that is named but missing."""
+
+    @abstractmethod
+    def command(self, job: Job) -> Command:
+        """Raises ProductFault for a request that this model or build cannot take."""
+
+    @abstractmethod
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        """Never raises, whatever the output."""
+
+    def bench_rates(self, runner: Runner) -> tuple[str, ...]:
+        """The rates without which a benchmark has no result."""
+        return RATES
+
+    def parts(self, job: Job) -> int:
+        """How many processes a perplexity text takes."""
+        return 1

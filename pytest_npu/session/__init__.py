@@ -1,0 +1,1 @@
+"""Plans the cases and executes them."""

@@ -1,0 +1,1 @@
+"""Real servers that stand in for phones and a Windows box."""
