@@ -33,7 +33,7 @@ def unavailable(reason: str) -> NoReturn:
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
-    """`CACHE / name`, which `make(path)` creates first if need be: once, and whole or not at all."""
+    """`CACHE / name`, which `make(path)` creates if need be: once, and whole or not at all."""
     final = CACHE / name
     if not final.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
