@@ -1,1 +1,1 @@
-"""One file a runtime: its files, its command lines and a pure parser."""
+"""Each runtime: its files, its command lines and a pure parser."""

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal, Protocol
 
+from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.figures import RATES, Figures
 from pytest_npu.core.model import Model, Runner
 from pytest_npu.core.output import RawOutput
@@ -55,6 +56,9 @@ class Job:
     program_dir: PurePath  # on the device: programs, libraries and skels side by side
     part: int = 0  # see Runtime.parts
 
+    def has(self, program: str) -> bool:
+        return program in self.programs or f"{program}.exe" in self.programs
+
 
 @dataclass(frozen=True)
 class Command:
@@ -87,6 +91,9 @@ class Reading:
     npu: NpuEvidence | None = None
     stage: str = ""  # the last stage that the output shows, such as "loading the model"
     scored_tokens: int | None = None  # the weight of this part's perplexity
+    # What the output shows to be wrong, though no line of it says so. Then `finished` is false.
+    fault: ProductFault | None = None
+    notes: tuple[str, ...] = ()  # like a command's, where only the output tells
 
 
 class Runtime(ABC):
@@ -106,7 +113,10 @@ class Runtime(ABC):
 
     @abstractmethod
     def layout(self, model: Model, source: FileSource) -> Layout:
-        """Raises ProductFault(MODEL_FILE) for a file that is named but missing."""
+        """Raises ProductFault(MODEL_FILE) for a file that is named but missing.
+
+        Raises ConfigError for `options` that this runtime does not have.
+        """
 
     @abstractmethod
     def command(self, job: Job) -> Command:
@@ -115,6 +125,10 @@ class Runtime(ABC):
     @abstractmethod
     def parse(self, job: Job, raw: RawOutput) -> Reading:
         """Never raises, whatever the output."""
+
+    def recognise(self, path: Path) -> Path | None:
+        """The model `path` to write in a manifest, if this file or folder is this runtime's."""
+        return None
 
     def bench_rates(self, runner: Runner) -> tuple[str, ...]:
         """The rates without which a benchmark has no result."""

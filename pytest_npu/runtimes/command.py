@@ -1,0 +1,133 @@
+"""Any other program, described in the manifest by a command line and patterns."""
+
+import re
+from collections.abc import Mapping
+
+from pytest_npu.core.errors import ConfigError, did_you_mean
+from pytest_npu.core.figures import FIGURE_NAMES, RATES, known
+from pytest_npu.core.model import CommandTemplate, Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Bench, Generate, Perplexity
+from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, NpuEvidence, Reading, Runtime
+from pytest_npu.runtimes.files import absent, model_path
+from pytest_npu.runtimes.options import Options, read_options
+from pytest_npu.runtimes.prompts import PROMPT_FILE, as_generation, extra_args, roomy_context
+from pytest_npu.runtimes.scan import number
+from pytest_npu.runtimes.transcript import Transcript
+
+TEXT_FILE = "text.txt"
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)\}")
+
+
+class CommandRuntime(Runtime):
+    kind = "command"
+
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        return {check: (_program(template),) for check, template in _templates(runner).items()}
+
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool:
+        return runner.qnn
+
+    def bench_rates(self, runner: Runner) -> tuple[str, ...]:
+        template = _templates(runner).get("bench")
+        return tuple(rate for rate in RATES if template and rate in template.patterns)
+
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        read_options(model, Options)
+        root = model_path(model)
+        paths = [root] if source.is_file(root) else source.files_below(root)
+        if not paths:
+            raise absent(root)
+        files = {path.relative_to(root.parent).as_posix(): path for path in paths}
+        compiled = [name for name in files if name.lower().endswith((".bin", ".pte", ".onnx"))]
+        return Layout(files, compiled=tuple(compiled) if model.runner.qnn else ())
+
+    def command(self, job: Job) -> Command:
+        template = _templates(job.model.runner)[job.request.check]
+        values = {"model": model_path(job.model).name, "context": str(roomy_context(job))}
+        used = {name for word in template.argv for name in _PLACEHOLDER.findall(word)}
+        notes: tuple[str, ...] = ()
+        if isinstance(job.request, Perplexity):
+            values["text_file"] = TEXT_FILE
+            files = {TEXT_FILE: job.request.text.encode()}
+        else:
+            request = as_generation(job.request)
+            values |= _generation_values(request)
+            if isinstance(job.request, Bench):
+                values["prompt_tokens"] = str(job.request.prompt_tokens)
+            files = {PROMPT_FILE: request.prompt.encode()} if "prompt_file" in used else {}
+            notes = _unheeded(request, used)
+        if unknown := sorted(used - {"", *values}):
+            raise ConfigError(
+                f"runner {job.model.runner.name}: {job.request.check} has no placeholder "
+                f"{{{unknown[0]}}}{did_you_mean(unknown[0], values)}",
+                job.model.runner.where,
+            )
+        words = (
+            _PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], word)
+            for word in template.argv[1:]
+        )
+        return Command((_program(template), *words, *extra_args(job)), files=files, notes=notes)
+
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        templates = _templates(job.model.runner)
+        patterns = templates[job.request.check].patterns
+        request = None if isinstance(job.request, Perplexity) else as_generation(job.request)
+        output = Transcript(raw, (request.prompt, request.system) if request else ())
+        text = None
+        if "text" in patterns:
+            text = output.take_reply(patterns["text"])
+        elif isinstance(job.request, Generate):
+            text = output.take_stdout()
+        found = {name: output.last(patterns[name]) for name in FIGURE_NAMES if name in patterns}
+        figures = known(**{name: number(match[1]) for name, match in found.items() if match})
+        # What proves the NPU in a generation proves it in the runner's other programs too.
+        proofs = (each.patterns.get("npu_proof") for each in templates.values())
+        proof = patterns.get("npu_proof") or next(filter(None, proofs), None)
+        shown = output.last(proof) if proof else None
+        has_reply = text is not None or "text" not in patterns
+        return Reading(
+            log=output.log(),
+            finished=has_reply and (isinstance(job.request, Generate) or bool(figures)),
+            text=text,
+            figures=figures,
+            npu=NpuEvidence("logged", shown[0].strip()) if shown else None,
+        )
+
+
+def _templates(runner: Runner) -> dict[str, CommandTemplate]:
+    """By check. A generation that gives a rate also serves as the benchmark."""
+    templates = dict(runner.commands)
+    generate = templates.get("generate")
+    if generate and any(rate in generate.patterns for rate in RATES):
+        templates.setdefault("bench", generate)
+    return templates
+
+
+def _program(template: CommandTemplate) -> str:
+    return re.sub(r"(?i)^.*[/\\]|\.exe$", "", template.argv[0])
+
+
+def _generation_values(request: Generate) -> dict[str, str]:
+    return {
+        "prompt": request.prompt,
+        "prompt_file": PROMPT_FILE,
+        "system": request.system or "",
+        "max_tokens": str(request.max_tokens),
+        "temperature": f"{request.temperature:g}",
+        "seed": str(request.seed),
+    }
+
+
+def _unheeded(request: Generate, used: set[str]) -> tuple[str, ...]:
+    asked = {
+        "system": request.system,
+        "temperature": request.temperature,
+        "context": request.context,
+        "max_tokens": request.max_tokens,
+    }
+    return tuple(
+        f"`{name}` had no effect: the runner's argv has no {{{name}}}"
+        for name, value in asked.items()
+        if value and name not in used
+    )

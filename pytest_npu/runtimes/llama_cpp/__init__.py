@@ -1,0 +1,1 @@
+"""llama.cpp, with its Hexagon backend."""

@@ -1,0 +1,164 @@
+"""What the programs of llama.cpp print. The reply is on stdout and the log on stderr."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.figures import known
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Generate
+from pytest_npu.runtimes.base import Job, NpuEvidence, Reading
+from pytest_npu.runtimes.scan import (
+    NUMBER,
+    decode,
+    join_logs,
+    json_value,
+    last_number,
+    last_stage,
+    number,
+    objects,
+    ratio,
+)
+
+_PERF = r"(?:llama_perf_context|common_perf)_print: +"
+_TIMING = rf" time = +{NUMBER} ms / +(\d+) \w+ +\([^,\n]*, +{NUMBER} tokens per second"
+_BUFFER = re.compile(rf"load_tensors: +(\S+) model buffer size = +{NUMBER} MiB")
+_TABLE_ROW = re.compile(rf"\| +(pp|tg)(\d+)(?: @ d(\d+))? +\| +{NUMBER} ")
+_SCREEN_RATES = re.compile(rf"\n+\[ Prompt: {NUMBER} t/s \| Generation: {NUMBER} t/s \]")
+_STAGES = {
+    "starting the NPU": r"ggml-hex:",
+    "loading the model": r"load the model|llama_model_loader:|common_init_result:",
+    "warming up": r"warming up the model",
+    "generating": r"generate: n_ctx",
+    "scoring the text": r"perplexity: tokenizing",
+}
+
+
+def read_generation(job: Job, request: Generate, raw: RawOutput) -> Reading:
+    stdout, log = decode(raw.stdout), _without_prompt(decode(raw.stderr))
+    prefill = re.findall(f"{_PERF}prompt eval{_TIMING}", log)
+    decoding = re.findall(f"{_PERF}eval{_TIMING}", log)
+    began = "generate: n_ctx" in log
+    if not (prefill and decoding):
+        if not began and stdout.lstrip().startswith("Loading model..."):
+            return _placed(job, _read_chat_screen(request, stdout, log))
+        return _placed(job, Reading(log if began else join_logs(log, stdout), finished=False))
+    figures = known(
+        load_ms=last_number(rf"{_PERF}load time = +{NUMBER} ms", log),
+        ttft_ms=number(prefill[-1][0]),
+        prompt_tokens=number(prefill[-1][1]),
+        prefill_tps=number(prefill[-1][2]),
+        generated_tokens=number(decoding[-1][1]),
+        decode_tps=number(decoding[-1][2]),
+    )
+    went_raw = began and not request.raw and "chat template" not in log.replace("_template", "")
+    notes = ("the prompt went in raw: the GGUF file has no chat template",) if went_raw else ()
+    return _placed(job, Reading(log, True, _reply(request, stdout), figures, notes=notes))
+
+
+def read_bench(job: Job, raw: RawOutput) -> Reading:
+    stdout = decode(raw.stdout)
+    rows = _bench_rows(stdout)
+    prefill = _one_row(rows, "n_prompt", "n_gen", deepest=False)
+    decoding = _one_row(rows, "n_gen", "n_prompt", deepest=True)
+    figures = known(
+        prefill_tps=prefill.get("avg_ts"),
+        prompt_tokens=prefill.get("n_prompt"),
+        ttft_ms=ratio(prefill.get("n_prompt"), prefill.get("avg_ts"), 1000),
+        decode_tps=decoding.get("avg_ts"),
+        generated_tokens=decoding.get("n_gen"),
+    )
+    log = join_logs(decode(raw.stderr), stdout)
+    return _placed(job, Reading(log, finished=bool(prefill and decoding), figures=figures))
+
+
+def read_perplexity(job: Job, raw: RawOutput) -> Reading:
+    log = join_logs(decode(raw.stderr), decode(raw.stdout))
+    figures = known(
+        perplexity=last_number(rf"Final estimate: PPL = {NUMBER}", log),
+        load_ms=last_number(rf"{_PERF}load time = +{NUMBER} ms", log),
+    )
+    return _placed(job, Reading(log, finished="perplexity" in figures, figures=figures))
+
+
+def _without_prompt(stderr: str) -> str:
+    """Before b9222, the verbosity that shows the weights also shows the prompt and each token."""
+    first = re.search(r"(?m)^(?:[\d.]+ D )?(?:formatted: '|tokenize the prompt$)", stderr)
+    if first:
+        rest = stderr[first.start() :]
+        ends = [found.end() for found in re.finditer(r"(?m)^(?:[\d.]+ D )?tokens: \[.*\n", rest)]
+        stderr = stderr[: first.start()] + rest[ends[-1] if ends else 0 :]
+    return re.sub(r"(?m)^(?:[\d.]+ D )?eval: \[.*\n", "", stderr)
+
+
+def _reply(request: Generate, stdout: str) -> str:
+    text = stdout.rstrip("\n").removesuffix("\n> EOF by user").removesuffix(" [end of text]")
+    # The turns as they are shown where `args` ask for the prompt.
+    head, echo, rest = text.partition(f"user\n{request.prompt}\nassistant\n")
+    if echo and (not head or head.startswith("system\n")):
+        text = rest
+    return text.rstrip("\n")
+
+
+def _read_chat_screen(request: Generate, stdout: str, log: str) -> Reading:
+    """What llama-cli is from b7423: a banner, the prompt, a spinner, the reply and two rates."""
+    banner, _, turn = stdout.partition("\n> ")
+    spinner = re.search(r"\n\n(?:.\x08)+", turn)
+    rates = list(_SCREEN_RATES.finditer(turn))
+    if not spinner or not rates:
+        return Reading(join_logs(log, banner), finished=False)
+    return Reading(
+        log,
+        finished=True,
+        text=turn[spinner.end() : rates[-1].start()],
+        figures=known(prefill_tps=number(rates[-1][1]), decode_tps=number(rates[-1][2])),
+        notes=("`raw` had no effect: it needs llama-completion",) if request.raw else (),
+    )
+
+
+def _bench_rows(stdout: str) -> list[dict[str, float]]:
+    """From JSON, or from the table where `args` ask for that."""
+    start = re.search(r"(?m)^\[\s*\{", stdout)
+    rows: list[dict[str, Any]] = objects(json_value(stdout[start.start() :])) if start else []
+    rows += [
+        {"n_prompt" if test == "pp" else "n_gen": tokens, "n_depth": depth, "avg_ts": rate}
+        for test, tokens, depth, rate in _TABLE_ROW.findall(stdout)
+    ]
+    keys = ("n_prompt", "n_gen", "n_depth", "avg_ts")
+    return [{key: number(row.get(key)) or 0.0 for key in keys} for row in rows]
+
+
+def _one_row(
+    rows: list[dict[str, float]], has: str, lacks: str, *, deepest: bool
+) -> dict[str, float]:
+    """Nothing where `args` made it try several settings: no one of them is the result."""
+    rows = [row for row in rows if row[has] and not row[lacks]]
+    depth = (max if deepest else min)((row["n_depth"] for row in rows), default=0)
+    rows = [row for row in rows if row["n_depth"] == depth]
+    return rows[0] if len(rows) == 1 else {}
+
+
+def _placed(job: Job, reading: Reading) -> Reading:
+    """Add where the weights went. A dry run may come first, so only the last load counts."""
+    reading = replace(reading, stage=last_stage(reading.log, _STAGES))
+    loading = reading.log.partition("system_info:")[0].rpartition("loading model tensors")[2]
+    sizes = [(name, number(size) or 0.0) for name, size in _BUFFER.findall(loading)]
+    total = sum(size for _, size in sizes)
+    on_npu = sum(size for name, size in sizes if name.startswith("HTP"))
+    on_host = sum(size for name, size in sizes if re.match(r"CPU|REPACK|AMX|BLAS|.*_Host", name))
+    if on_npu > 0:
+        detail = f"{on_npu:.2f} of {total:.2f} MiB of the weights are in HTP buffers"
+        reading = replace(reading, npu=NpuEvidence("logged", detail))
+    if job.model.backend == "npu":
+        share = known(npu_weight_share=ratio(on_npu, total))
+        return replace(reading, figures={**reading.figures, **share})
+    if job.model.backend == "gpu" and reading.finished and total - on_npu - on_host < 0.005:
+        fault = ProductFault(
+            Cause.CPU_FALLBACK,
+            "the model has `backend: gpu`, but none of its weights went to a GPU",
+            fix="Build llama.cpp with a GPU backend, and name its device in `options.device`.",
+        )
+        return replace(reading, finished=False, fault=fault)
+    return reading

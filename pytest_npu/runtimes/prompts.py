@@ -1,0 +1,53 @@
+"""Requests in the terms that every runtime shares."""
+
+from itertools import cycle, islice
+
+from pytest_npu.core.requests import Bench, Generate
+from pytest_npu.runtimes.base import Job
+
+PROMPT_FILE = "prompt.txt"
+
+# Words so common that every tokenizer has one token for each.
+_STORY = (
+    "the old man and his dog went down to the river early in the morning and there they found a "
+    "small boat with a red door and no one in it so they got in and let the water take them past "
+    "the green hills and the dark trees until they came to a town where all the people were out "
+    "in the street looking up at a strange light in the sky and then"
+)
+_GO_ON = "now write the rest of this very long story"
+
+
+def filler(tokens: int) -> str:
+    """One line of about this many tokens, after which a model has plenty to say."""
+    ending = _GO_ON.split()[-tokens:]
+    return " ".join([*islice(cycle(_STORY.split()), tokens - len(ending)), *ending])
+
+
+def as_generation(request: Generate | Bench, template_tokens: int = 0) -> Generate:
+    """The generation that stands for one repeat of a benchmark; any other is itself."""
+    if isinstance(request, Generate):
+        return request
+    prompt = filler(max(1, request.prompt_tokens - template_tokens))
+    return Generate(
+        prompt, max_tokens=request.max_tokens, raw=True, context=request.context, args=request.args
+    )
+
+
+def roomy_context(job: Job) -> int:
+    """The context that the case or the model names, else one that is sure to be enough."""
+    request, step = job.request, 512
+    if named := request.context or job.model.context:
+        return named
+    if isinstance(request, Bench):
+        needed = request.prompt_tokens + request.max_tokens
+    elif isinstance(request, Generate):
+        # No token is shorter than a byte.
+        needed = len(f"{request.prompt}{request.system or ''}".encode()) + request.max_tokens
+    else:
+        return step
+    for_template = 128
+    return -(-(needed + for_template) // step) * step
+
+
+def extra_args(job: Job) -> tuple[str, ...]:
+    return (*job.model.args, *job.request.args)
