@@ -16,6 +16,8 @@ from platformdirs import user_cache_path
 CACHE = user_cache_path("pytest-npu-lab", appauthor=False)
 QUANTS = ("f16", "q8_0", "q4_0")
 
+# On Linux the other builds need CUDA. On macOS there is one build, whatever its name.
+_LLAMA_CPP = "llama.cpp" if sys.platform == "darwin" else "llama.cpp * cpu*"
 _PROGRAMS = ("llama-completion", "llama-bench", "llama-perplexity", "llama-quantize")
 # libmkl_rt opens these by name once it has seen the CPU and the OpenMP library.
 _MKL_PARTS = re.compile(
@@ -80,7 +82,7 @@ def _fetch_llama_cpp(folder: Path) -> None:
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         prefix = Path(scratch)
-        asyncio.run(_install("llama.cpp * cpu*", prefix))
+        asyncio.run(_install(_LLAMA_CPP, prefix))
         libraries = {path.name: path for path in (prefix / "lib").iterdir()}
         wanted = [prefix / "bin" / name for name in _PROGRAMS]
         wanted += [path for name, path in libraries.items() if _MKL_PARTS.fullmatch(name)]
