@@ -67,14 +67,24 @@ class Change:
     threshold: float
     regressed: bool
     rule: Literal["D", "F", "tolerance"]
+    basis: str = ""  # what was measured, such as "10 old and new pairs"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    status: Literal["ok", "regression", "not-comparable", "no-baseline"]
+    # `not-comparable` and `no-baseline` had nothing to compare with. `inconclusive` had, and
+    # could not finish: a figure is missing, the control is refused, or its pairs were too few.
+    status: Literal["ok", "regression", "inconclusive", "not-comparable", "no-baseline"]
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     baseline_text: str | None = None
+    baseline_digest: str = ""  # of the accepted figures that it was held against
+    changed: tuple[str, ...] = ()  # since the baseline: runner, model, SDK, OS build
+    unjudged: tuple[str, ...] = ()  # figures on which no verdict could be reached
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("regression", "inconclusive")
 
 
 @dataclass(frozen=True)

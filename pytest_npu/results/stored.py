@@ -1,0 +1,34 @@
+"""What the files that we store have in common: a format version, and being written whole."""
+
+import secrets
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from pytest_npu.core.errors import ConfigError
+
+
+def check_format(found: object, newest: int) -> None:
+    if type(found) is not int or found < 1:
+        raise ConfigError("has no format version, so pytest-npu did not write it")
+    if found > newest:
+        raise ConfigError(
+            f"is in format {found}, and this pytest-npu reads up to format {newest}: upgrade it"
+        )
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        temporary.write_bytes(text.encode("utf-8", errors="backslashreplace"))
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""The closing table in the terminal: a row for each case, with its figures."""
+
+import textwrap
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from pytest_npu.results.record import CaseResult
+from pytest_npu.results.wording import caveats, figure_text, one_line
+
+_FIGURES = {
+    "prefill_tps": ("prefill", "tok/s"),
+    "decode_tps": ("decode", "tok/s"),
+    "ttft_ms": ("ttft", "ms"),
+    "peak_rss_mb": ("RSS", "MiB"),
+    "peak_dmabuf_mb": ("DMA-BUF", "MiB"),
+    "perplexity": ("ppl", ""),
+    "pass_rate": ("pass", "rate"),
+}
+
+
+def _remark(result: CaseResult) -> str:
+    words = [result.problem.cause.value] if result.problem else []
+    if result.reason:
+        words.append(result.reason)
+    for change in result.comparison.changes if result.comparison else ():
+        if change.regressed or change.figure == "decode_tps":
+            rule = "" if change.rule == "tolerance" else f" (rule {change.rule})"
+            words.append(f"{change.figure} {change.change:+.1%}{rule}")
+    return one_line(", ".join(words + caveats(result)))
+
+
+def _row(result: CaseResult, figures: Sequence[str]) -> list[str]:
+    outcome = result.outcome.upper() if result.outcome in ("failed", "error") else result.outcome
+    values = (
+        figure_text(name, result.figures[name]) if name in result.figures else "-"
+        for name in figures
+    )
+    return [one_line(result.key.name), outcome, one_line(result.device or "-"), *values]
+
+
+def render(results: Sequence[CaseResult], width: int) -> str:
+    """Nothing is cut to fit: a remark that is too long goes below its row."""
+    if not results:
+        return ""
+    figures = [name for name in _FIGURES if any(name in result.figures for result in results)]
+    rows = [
+        ["case", "result", "device", *(_FIGURES[name][0] for name in figures)],
+        ["", "", "", *(_FIGURES[name][1] for name in figures)],
+        *(_row(result, figures) for result in results),
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row, remark in zip(rows, ["", "", *map(_remark, results)], strict=True):
+        cells = []
+        for column, (cell, room) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (room - cell_len(cell))
+            cells.append(cell + padding if column < 3 else padding + cell)
+        line = "  ".join(cells)
+        if cell_len(f"{line}  {remark}") <= width:
+            lines.append(f"{line}  {remark}")
+        else:
+            below = textwrap.wrap(remark, max(width - 4, 40), break_on_hyphens=False)
+            lines += [line, *(f"    {part}" for part in below)]
+    return "\n".join(line.rstrip() for line in lines if line.strip())
