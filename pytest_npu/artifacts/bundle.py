@@ -1,12 +1,21 @@
 """Everything that one model needs on one target."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_npu.core.model import Model, Runner
+from pytest_npu.artifacts.build_tree import BuildTree, program_file, without_spare_names
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.model import Model, OnDevice, Runner
+from pytest_npu.core.socs import Soc
 from pytest_npu.core.target import Target
-from pytest_npu.runtimes.base import Layout
+from pytest_npu.qnn.executables import headers_if_sound
+from pytest_npu.qnn.libraries import QnnNames, is_qnn_file, library_name, library_sdk
+from pytest_npu.qnn.sdk import device_folders, find_library, host_folders, runs_on_the_right_side
+from pytest_npu.runtimes.base import FileSource, Layout, Runtime
+from pytest_npu.runtimes.registry import runtime_for
+from pytest_npu.runtimes.sources import HOST_FILES
 
 
 @dataclass(frozen=True)
@@ -20,3 +29,117 @@ class Bundle:
     layout: Layout | None  # None without a model, or until a model on the device has been seen
     qnn_version: str | None = None  # of the libraries in `programs`
     missing: tuple[str, ...] = ()  # QNN files that the target needs and nothing supplies
+    soc: Soc | None = None  # the target's, or that of a host that is a Snapdragon
+
+
+def make_bundle(
+    target: Target,
+    runner: Runner,
+    model: Model | None,
+    *,
+    soc: Soc | None = None,
+    source: FileSource | None = None,
+) -> Bundle:
+    """Choose the files. `source` is the device's, for a model that is already there.
+
+    Raises ProductFault for a folder or file that is not there, and ConfigError for a choice
+    that only the user can make.
+    """
+    runtime, soc = runtime_for(runner.kind), soc or target.soc
+    arch = soc.arch if soc else None
+    layout = _layout(runtime, model, source)
+    shipped = layout if model and isinstance(model.path, Path) else None
+    tree = BuildTree(runner, _program_folders(runner, shipped), target.os, arch)
+    programs = list(runtime.programs(runner).values())
+    names = tree.wanted(programs if model and runner.kind != "command" else None)
+    for program in (one for group in programs for one in group if not runner.include):
+        # A command's own program counts whatever it holds, such as a script with no #! line.
+        if (name := program_file(program, tree.names(), target.os)) and name not in names:
+            names.append(name)
+
+    uses_qnn = runtime.uses_qnn(runner, model)
+    files = {name: tree.only(tree.paths(name)) for name in names if not is_qnn_file(name)}
+    own_qnn = [name for name in names if is_qnn_file(name)]
+    required, folders = [], []
+    if uses_qnn:
+        extras = (library_name(stem, target.os) for stem in runtime.qnn_extras)
+        required = [*QnnNames.of(target.os, arch).all(), *extras]
+        emulated = target.os == "windows" and _has_x64_program(files)
+        for sdk in _sdks(model.qnn_sdk if model else runner.qnn_sdk, shipped):
+            folders += (
+                host_folders(sdk)
+                if arch is None
+                else device_folders(sdk, target.os, arch, emulated=emulated)
+            )
+    files = _qnn_files(required + own_qnn, folders, tree) | files
+    if model and model.backend == "npu" and (ggml_skel := tree.ggml_skel()):
+        required.append(ggml_skel)
+
+    backend = files.get(QnnNames.of(target.os, arch).backend)
+    sdk_build = library_sdk(backend) if backend else None
+    return Bundle(
+        target=target,
+        runner=runner,
+        model=model,
+        programs=dict(sorted(without_spare_names(files).items())),
+        layout=layout,
+        qnn_version=sdk_build.version if sdk_build else None,
+        missing=tuple(name for name in required if name not in files),
+        soc=soc,
+    )
+
+
+def _layout(runtime: Runtime, model: Model | None, source: FileSource | None) -> Layout | None:
+    if model is None:
+        return None
+    if isinstance(model.path, OnDevice):
+        return runtime.layout(model, source) if source else None
+    return runtime.layout(model, HOST_FILES)
+
+
+def _program_folders(runner: Runner, shipped: Layout | None) -> list[Path]:
+    if isinstance(runner.folders, OnDevice):
+        return []
+    for folder in runner.folders:
+        if not folder.is_dir():
+            raise ProductFault(
+                Cause.LIBRARY_MISSING,
+                f"runner {runner.name!r} names {folder}, which is not a folder",
+                fix="Build the runner, or correct its folder in the manifest.",
+            )
+    with_model = shipped and shipped.program_folder
+    return [*runner.folders, *([Path(with_model)] if with_model else [])]
+
+
+def _sdks(named: Path | None, shipped: Layout | None) -> list[Path]:
+    """The manifest's SDK comes before the libraries that came with the model."""
+    if named and not named.is_dir():
+        raise ProductFault(
+            Cause.LIBRARY_MISSING,
+            f"qnn_sdk names {named}, which is not a folder",
+            fix="Point qnn_sdk at the root of a QNN SDK, or at a folder of its libraries.",
+        )
+    return [Path(sdk) for sdk in (named, shipped and shipped.qnn_folder) if sdk]
+
+
+def _has_x64_program(files: Mapping[str, Path]) -> bool:
+    programs = filter(None, map(headers_if_sound, files.values()))
+    return {one.machine for one in programs if not one.library} in ({"x86_64"}, {"arm64ec"})
+
+
+def _qnn_files(names: Sequence[str], folders: Sequence[Path], tree: BuildTree) -> dict[str, Path]:
+    """Each of `names` that exists, and what it links to from the same SDK."""
+    found: dict[str, Path] = {}
+    queue = list(names)
+    for name in queue:
+        if name.casefold() in map(str.casefold, found):
+            continue
+        if path := find_library(name, folders):
+            headers = headers_if_sound(path)
+            queue += headers.needed if headers and headers.machine != "hexagon" else ()
+            found[name] = path
+        elif is_qnn_file(name) and (
+            own := [path for path in tree.paths(name) if runs_on_the_right_side(name, path)]
+        ):
+            found[name] = tree.only(own)
+    return found

@@ -1,0 +1,159 @@
+"""Picks programs and libraries out of a build tree, as the compiler left it."""
+
+import filecmp
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PureWindowsPath
+
+from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.model import Runner
+from pytest_npu.core.target import Os
+from pytest_npu.qnn.executables import headers_if_sound
+from pytest_npu.qnn.libraries import arch_in_name
+
+_SKIPPED_FOLDER = re.compile(r"CMakeFiles|meson-private|__pycache__|\..+|.*\.dSYM")
+_ARCH_FOLDER = re.compile(r"hexagon-v(\d\d)")
+_BY_PRODUCT = re.compile(r".*\.(o|obj|a|lib|exp|ilk|pdb|debug|dbg|dwo)", re.IGNORECASE)
+_ELF_LIBRARY = re.compile(r".+\.so(\.\d+)*")
+_LIBRARY: dict[Os, re.Pattern[str]] = {
+    "windows": re.compile(r".+\.(dll|so|cat)", re.IGNORECASE),  # skels are .so here too
+    "macos": re.compile(r".+\.(dylib|so|metallib)"),
+}
+_GGML_HEXAGON = re.compile(r"(lib)?ggml-(hexagon\.|htp-v)")
+_GGML_CAP = 81  # llama.cpp takes a newer arch than it knows for this one
+_WINDOWS_SUFFIXES = (".exe", ".cmd", ".bat", ".ps1")
+
+
+def program_file(program: str, names: Collection[str], system: Os) -> str | None:
+    """Which of `names` is the program. One for another system counts, to be refused by name."""
+    stem = PureWindowsPath(program).name
+    if system != "windows":
+        return next((name for name in (stem, f"{stem}.exe") if name in names), None)
+    folded = {name.casefold(): name for name in names}
+    spellings = (f"{stem}{suffix}".casefold() for suffix in (*_WINDOWS_SUFFIXES, ""))
+    return next((folded[name] for name in spellings if name in folded), None)
+
+
+class BuildTree:
+    """The files below a runner's folders, by name."""
+
+    def __init__(self, runner: Runner, folders: Sequence[Path], system: Os, arch: int | None):
+        self._runner, self._system, self._arch = runner, system, arch
+        self._all: dict[str, list[Path]] = {}
+        self._included: dict[str, list[Path]] = {}
+        for folder in folders:
+            for relative, path in self._walk(folder):
+                self._all.setdefault(self._key(path.name), []).append(path)
+                if self._is_included(relative):
+                    self._included.setdefault(self._key(path.name), []).append(path)
+
+    def paths(self, name: str) -> list[Path]:
+        """Every file of that name; where `include` matches some, only those."""
+        return self._included.get(self._key(name)) or self._all.get(self._key(name), [])
+
+    def names(self) -> list[str]:
+        return [paths[0].name for paths in self._all.values()]
+
+    def wanted(self, programs: Iterable[Sequence[str]] | None) -> list[str]:
+        """The names to push. `programs` holds alternatives, best first; None is every program."""
+        names = [paths[0].name for paths in self._included.values()]
+        named = {
+            program_file(one, names, self._system) for group in programs or () for one in group
+        }
+        ggml_skel = self.ggml_skel()
+        library = _LIBRARY.get(self._system, _ELF_LIBRARY)
+        return [
+            name
+            for name in names
+            if (arch_in_name(name) in (None, self._arch) or name == ggml_skel)
+            and (
+                self._runner.include
+                or name in named
+                or library.fullmatch(name)
+                or (programs is None and any(map(self._is_program, self.paths(name))))
+            )
+        ]
+
+    def ggml_skel(self) -> str | None:
+        """The skel that llama.cpp will ask for; None if it was built without the NPU."""
+        if self._arch is None or not any(map(_GGML_HEXAGON.match, self.names())):
+            return None
+        exact = f"libggml-htp-v{self._arch}.so"
+        return exact if self.paths(exact) else f"libggml-htp-v{min(self._arch, _GGML_CAP)}.so"
+
+    def only(self, paths: Sequence[Path]) -> Path:
+        """The one file that `paths`, all of one name, are copies of."""
+        first = paths[0]
+        for other in paths[1:]:
+            if not first.samefile(other) and not filecmp.cmp(first, other, shallow=False):
+                raise ConfigError(
+                    f"runner {self._runner.name!r} has two different files named {first.name}: "
+                    f"{first} and {other}. Name narrower folders, or choose one with `include:`",
+                    self._runner.where,
+                )
+        return first
+
+    def _key(self, name: str) -> str:
+        return name.casefold() if self._system == "windows" else name
+
+    def _walk(self, top: Path) -> Iterator[tuple[str, Path]]:
+        seen = set()
+        for here, folders, files in os.walk(top, followlinks=True):
+            folder = Path(here)
+            if (real := folder.resolve()) in seen:  # a link back up the tree
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(filter(self._is_searched, folders))
+            inside = folder.relative_to(top)
+            for name in sorted(files):
+                if not _BY_PRODUCT.fullmatch(name) and (path := folder / name).is_file():
+                    yield (inside / name).as_posix(), path
+
+    def _is_searched(self, folder: str) -> bool:
+        if match := _ARCH_FOLDER.fullmatch(folder):
+            return int(match[1]) == self._arch
+        return not _SKIPPED_FOLDER.fullmatch(folder)
+
+    def _is_included(self, relative: str) -> bool:
+        spellings = (self._key(relative), self._key(relative.rpartition("/")[2]))
+        return not self._runner.include or any(
+            fnmatchcase(spelling, glob)
+            for pattern in self._runner.include
+            for glob in _globs(self._key(pattern))
+            for spelling in spellings
+        )
+
+    def _is_program(self, path: Path) -> bool:
+        if self._system == "windows":
+            return path.suffix.casefold() in _WINDOWS_SUFFIXES
+        with path.open("rb") as file:
+            if file.read(2) == b"#!" or path.suffix == ".sh":
+                return True
+        headers = headers_if_sound(path)
+        return headers is not None and not headers.library
+
+
+def _globs(pattern: str) -> tuple[str, ...]:
+    """`bin`, `./bin/` and `bin\\*` all mean what is in bin, and `**/` may be no folder."""
+    plain = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    return plain, f"{plain}/*", plain.replace("**/", "")
+
+
+def without_spare_names(files: dict[str, Path]) -> dict[str, Path]:
+    """Drop libx.so.1.2.3 where it is the same file as libx.so.1: each name is pushed whole."""
+    headers = {name: found for name, path in files.items() if (found := headers_if_sound(path))}
+    needed = {name for found in headers.values() for name in found.needed}
+
+    def is_spare(name: str) -> bool:
+        soname = headers[name].soname if name in headers else None
+        return (
+            soname in files
+            and name.startswith(f"{soname}.")
+            and name not in needed
+            and files[name].samefile(files[soname])
+        )
+
+    return {name: path for name, path in files.items() if not is_spare(name)}

@@ -1,0 +1,73 @@
+"""Runs every rule over one bundle."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pytest_npu.artifacts.bundle import Bundle
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.facts import DeviceFacts
+from pytest_npu.core.finding import Finding
+from pytest_npu.core.model import Model
+from pytest_npu.core.requests import Request
+from pytest_npu.preflight import capacity, configs, contexts, files, libraries, programs
+from pytest_npu.preflight.capacity import check_space
+from pytest_npu.preflight.subject import Rule, Subject
+
+__all__ = ["check", "check_space", "with_waivers"]
+
+# The first error names the case's cause, so what only a new export cures comes first.
+_RULES: tuple[Rule, ...] = (
+    files.check_model_files,
+    contexts.check_fp16,
+    contexts.check_chip,
+    contexts.check_sdk,
+    configs.check_declared_chips,
+    capacity.check_npu_memory,
+    capacity.check_device_memory,
+    programs.check_programs,
+    libraries.check_missing,
+    libraries.check_set,
+    capacity.check_context_length,
+)
+_SEVERITIES = ("error", "warning", "unknown")
+
+
+def check(
+    bundle: Bundle, facts: DeviceFacts | None = None, request: Request | None = None
+) -> list[Finding]:
+    """Errors first. Without a request, the programs of every check are looked at."""
+    subject = Subject(bundle, facts, request)
+    try:
+        findings = [finding for rule in _RULES for finding in rule(subject)]
+    except OSError as error:
+        message = f"cannot read {error.filename}: {error.strerror}"
+        fix = "Check that it is still there, and that you may read it."
+        findings = [Finding("error", Cause.MODEL_FILE, str(error.filename), message, fix)]
+    findings = with_waivers(_merged(findings), bundle.model)
+    return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+
+
+def with_waivers(findings: Iterable[Finding], model: Model | None) -> list[Finding]:
+    waivers = model.waive if model else {}
+    return [
+        replace(
+            finding,
+            severity="warning" if finding.severity == "error" else finding.severity,
+            waived=waivers[finding.cause],
+        )
+        if finding.cause in waivers
+        else finding
+        for finding in findings
+    ]
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """A model's shards, of which there can be dozens, share one finding."""
+    files_of: dict[Finding, dict[str, None]] = {}
+    for finding in findings:
+        files_of.setdefault(replace(finding, file=""), {})[finding.file] = None
+    merged = []
+    for finding, (first, *others) in files_of.items():
+        more = f" (likewise {len(others)} more of the model's files)" if others else ""
+        merged.append(replace(finding, file=first, message=finding.message + more))
+    return merged

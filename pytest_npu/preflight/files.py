@@ -1,0 +1,78 @@
+"""Are the model's files whole?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.finding import Finding
+from pytest_npu.preflight.subject import Subject, error_if
+from pytest_npu.qnn.facts import FileFacts
+from pytest_npu.qnn.inspect import inspect_file, is_lfs_pointer
+from pytest_npu.qnn.system import HOW_TO_GET_IT
+
+# A model's repository also keeps these in LFS, and no runtime opens them.
+_ILLUSTRATIONS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp4", ".pdf"}
+
+
+def damage(facts: FileFacts, cause: Cause) -> Iterator[Finding]:
+    if not facts.damage:
+        return
+    yield Finding(
+        error_if(facts.unloadable),
+        cause,
+        str(facts.path),
+        f"{facts.path.name}: {facts.damage}",
+        "Run `git lfs pull` where it was checked out."
+        if facts.kind == "git_lfs_pointer"
+        else "Download, copy or build it again, and compare the sizes.",
+    )
+
+
+def check_model_files(subject: Subject) -> Iterator[Finding]:
+    compiled = {facts.path for facts in subject.compiled}
+    for path in subject.model_files.values():
+        suffix = path.suffix.lower()
+        if path in compiled or suffix in _ILLUSTRATIONS:
+            continue
+        if suffix in (".gguf", ".pte") or is_lfs_pointer(path):
+            yield from damage(inspect_file(path, ()), Cause.MODEL_FILE)
+    for facts in subject.compiled:
+        yield from _compiled_file(subject, facts)
+
+
+def _compiled_file(subject: Subject, facts: FileFacts) -> Iterator[Finding]:
+    name, file = facts.path.name, str(facts.path)
+    # A `command` runner's files are only suspected of being compiled, for their suffix.
+    named_as_compiled = subject.bundle.runner.kind != "command"
+    if facts.damage:
+        yield from damage(facts, Cause.MODEL_FILE)
+    elif facts.kind == "other" and (named_as_compiled or len(subject.model_files) == 1):
+        yield Finding(
+            error_if(named_as_compiled and facts.size == 0),
+            Cause.MODEL_FILE,
+            file,
+            f"{name} is not a compiled model: {facts.note}",
+            "Check that the model's `path` and config name what the export wrote.",
+        )
+    elif subject.on_npu and (unread := _unread(facts)):
+        message = f"what it was built for is not known: {unread}"
+        yield Finding("unknown", Cause.UNKNOWN, file, message, HOW_TO_GET_IT)
+    for beside in facts.external:
+        yield from _external_context(subject, facts.path, beside)
+
+
+def _unread(facts: FileFacts) -> str:
+    if facts.kind == "unknown":
+        return facts.note
+    return next((context.unread for context in facts.contexts if context.unread), "")
+
+
+def _external_context(subject: Subject, model: Path, beside: Path) -> Iterator[Finding]:
+    if not beside.is_file():
+        state, fix = "is missing", f"Keep {beside.name} beside {model.name}."
+    elif beside not in subject.model_files.values():
+        state, fix = "would not be pushed", "Give the folder that holds both as the model's `path`."
+    else:
+        return
+    message = f"{model.name} loads the context binary {beside.name}, which {state}"
+    yield Finding(error_if(not beside.is_file()), Cause.MODEL_FILE, str(beside), message, fix)

@@ -1,0 +1,90 @@
+"""What the rules look at."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pytest_npu.artifacts.bundle import Bundle
+from pytest_npu.core.facts import DeviceFacts
+from pytest_npu.core.finding import Finding
+from pytest_npu.core.requests import Request
+from pytest_npu.core.socs import Soc
+from pytest_npu.core.target import Os
+from pytest_npu.qnn.facts import Context, FileFacts, Sdk
+from pytest_npu.qnn.inspect import inspect_file
+from pytest_npu.qnn.libraries import QnnNames, library_sdk
+from pytest_npu.qnn.sdk import system_libraries
+
+
+@dataclass(frozen=True)
+class Subject:
+    bundle: Bundle
+    device: DeviceFacts | None
+    request: Request | None
+
+    @property
+    def os(self) -> Os:
+        return self.bundle.target.os
+
+    @property
+    def soc(self) -> Soc | None:
+        return self.bundle.soc or self.bundle.target.soc
+
+    @property
+    def qnn_names(self) -> QnnNames:
+        return QnnNames.of(self.os, self.soc.arch if self.soc else None)
+
+    @property
+    def on_npu(self) -> bool:
+        return self.bundle.model is not None and self.bundle.model.backend == "npu"
+
+    @cached_property
+    def libraries_sdk(self) -> Sdk | None:
+        backend = self.bundle.programs.get(self.qnn_names.backend)
+        return library_sdk(backend) if backend else None
+
+    @cached_property
+    def model_files(self) -> Mapping[str, Path]:
+        """Those on this machine: a model that is already on the device is not read."""
+        model, layout = self.bundle.model, self.bundle.layout
+        if not (model and layout and isinstance(model.path, Path)):
+            return {}
+        return {name: Path(path) for name, path in layout.files.items()}
+
+    @cached_property
+    def compiled(self) -> list[FileFacts]:
+        """The files that are, or may be, compiled for the NPU."""
+        model, layout = self.bundle.model, self.bundle.layout
+        if not (model and layout and layout.compiled and self.model_files):
+            return []
+        sdks = [Path(sdk) for sdk in (model.qnn_sdk, layout.qnn_folder) if sdk]
+        readers = system_libraries(sdks)
+        paths = dict.fromkeys(self.model_files[name] for name in layout.compiled)
+        named = (beside for path in paths for beside in inspect_file(path, readers).external)
+        paths |= dict.fromkeys(filter(Path.is_file, named))
+        return [inspect_file(path, readers) for path in paths]
+
+    @cached_property
+    def contexts(self) -> list[tuple[str, Context]]:
+        """Each NPU context, with the file that holds it."""
+        return [
+            (str(file.path), context)
+            for file in self.compiled
+            for context in file.contexts
+            if context.htp and self.on_npu
+        ]
+
+    def device_has(self, library: str) -> bool | None:
+        if self.device is None or self.device.libraries is None:
+            return None
+        return (library.lower() if self.os == "windows" else library) in self.device.libraries
+
+
+Rule = Callable[[Subject], Iterator[Finding]]
+
+
+def error_if(certain: object) -> Literal["error", "warning"]:
+    """A false refusal is worse than a miss."""
+    return "error" if certain else "warning"

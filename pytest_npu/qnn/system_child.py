@@ -1,0 +1,163 @@
+"""Asks libQnnSystem about one context binary: `python system_child.py LIBRARY FILE OFFSET SIZE`.
+
+This is a process of its own, since a vendor library may crash or hang, and it imports nothing of
+ours, so that it starts fast. The structures are those of the documented API; the layout of the
+binary itself is never read. Answers are lines of JSON after MARK, among the library's own logs.
+"""
+
+import ctypes
+import json
+import mmap
+import os
+import struct
+import sys
+from ctypes import POINTER, byref, c_char_p, c_uint32, c_uint64, c_void_p
+from math import prod
+from typing import Any
+
+MARK = "pytest-npu answer: "
+_HTP_BACKEND = 6
+_FLOAT16 = 0x216
+_CREATE, _GET_BINARY_INFO = 0, 1
+_Version = c_uint32 * 3
+
+
+def _structure(**fields: Any) -> Any:
+    return type("Structure", (ctypes.Structure,), {"_fields_": list(fields.items())})
+
+
+# A version tag is an enum before a union, which is aligned to 8 bytes.
+_TAG = {"version": c_uint32, "padding": c_uint32}
+_HEAD = {
+    **_TAG,
+    "backend": c_uint32,
+    "build_id": c_char_p,
+    "core_api": _Version,
+    "backend_api": _Version,
+    "soc_version": c_char_p,
+}
+_BODY = {
+    "blob_size": c_uint64,
+    "tensor_count": c_uint32,
+    "tensors": c_void_p,
+    "graph_count": c_uint32,
+    "graphs": c_void_p,
+}
+_Provider = _structure(backend=c_uint32, name=c_char_p, api=_Version, functions=c_void_p * 4)
+_InfoV1 = _structure(
+    **_HEAD,
+    hardware_version=_Version,
+    blob_version=_Version,
+    hardware_size=c_uint32,
+    hardware=c_void_p,
+    **_BODY,
+)
+_InfoV3 = _structure(
+    **_HEAD,
+    blob_version=_Version,
+    **_BODY,
+    platform=c_void_p,
+    metadata_size=c_uint32,
+    metadata=c_void_p,
+    soc_model=c_uint32,
+)
+_Graph = _structure(
+    **_TAG,
+    name=c_char_p,
+    input_count=c_uint32,
+    inputs=c_void_p,
+    output_count=c_uint32,
+    outputs=c_void_p,
+    updatable_count=c_uint32,
+    updatable=c_void_p,
+    blob_size=c_uint32,
+    blob=c_void_p,
+)
+# The graph structure has grown with the SDK, and the library fills an array of its own size.
+_GRAPH_SIZES = (80, 72, 56, 40, 88, 96, 104, 112)
+_Tensor = _structure(
+    **_TAG,
+    id=c_uint32,
+    name=c_char_p,
+    kind=c_uint32,
+    format=c_uint32,
+    data_type=c_uint32,
+    quantisation=c_uint64 * 5,
+    rank=c_uint32,
+    dimensions=POINTER(c_uint32),
+    rest=c_uint64 * 6,
+)
+
+
+def _answer(**facts: object) -> None:
+    print(f"\n{MARK}{json.dumps(facts)}", flush=True)
+
+
+def _address(mapping: mmap.mmap) -> int:
+    """ctypes' own from_buffer wants a writable map, which would be charged as memory."""
+    view = (c_void_p * 16)()  # a Py_buffer, which starts with the address
+    ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(mapping), view, 0)
+    return int(view[0])
+
+
+def _graphs(info: Any) -> list[Any]:
+    def version(offset: int) -> int:
+        return c_uint32.from_address(info.graphs + offset).value
+
+    count = info.graph_count
+    step = next(size for size in _GRAPH_SIZES if version(size) == version(0)) if count > 1 else 0
+    return [_Graph.from_address(info.graphs + index * step) for index in range(count)]
+
+
+def _describe(graph: Any, htp: bool) -> dict[str, object]:
+    ends = ((graph.inputs, graph.input_count), (graph.outputs, graph.output_count))
+    tensors = [one for at, count in ends if count for one in (_Tensor * count).from_address(at)]
+    spill_fill = vtcm = 0
+    if htp and graph.version == 3 and graph.blob_size >= 20:
+        spill_fill, vtcm = struct.unpack("<8xQI", ctypes.string_at(graph.blob, 20))
+    return {
+        "name": graph.name.decode(errors="replace"),
+        "vtcm": vtcm,
+        "spill_fill": spill_fill,
+        # The low byte of a type, read as decimal digits, is its width in bits.
+        "io_bytes": sum(
+            prod(one.dimensions[: one.rank]) * int(f"{one.data_type & 0xFF:x}") // 8
+            for one in tensors
+            if f"{one.data_type & 0xFF:x}".isdecimal()
+        ),
+        "fp16_io": any(one.data_type == _FLOAT16 for one in tensors),
+    }
+
+
+def main(library: str, path: str, offset: int, size: int) -> None:
+    providers, count = POINTER(POINTER(_Provider))(), c_uint32()
+    ctypes.CDLL(library).QnnSystemInterface_getProviders(byref(providers), byref(count))
+    functions = providers[0].contents.functions
+
+    def call(index: int, *arguments: object) -> int:
+        return int(ctypes.CFUNCTYPE(c_uint64)(functions[index])(*arguments)) & 0xFFFF
+
+    handle, found = c_void_p(), c_void_p()
+    call(_CREATE, byref(handle))
+    mapping = mmap.mmap(os.open(path, os.O_RDONLY), 0, access=mmap.ACCESS_READ)
+    binary = c_void_p(_address(mapping) + offset)
+    error = call(_GET_BINARY_INFO, handle, binary, c_uint64(size), byref(found), byref(c_uint64()))
+    if error or not found.value:
+        _answer(error=error)
+        return
+    info = _InfoV1.from_address(found.value)
+    htp = info.backend == _HTP_BACKEND
+    _answer(build_id=(info.build_id or b"").decode(errors="replace"), htp=htp)
+    if info.version > 3:
+        return  # a structure that is newer than this code
+    if info.version == 3:
+        info = _InfoV3.from_address(found.value)
+        _answer(soc_model=info.soc_model)
+        if htp and info.metadata_size >= 8:
+            _answer(arch=struct.unpack("<4xI", ctypes.string_at(info.metadata, 8))[0])
+    _answer(graphs=[_describe(graph, htp) for graph in _graphs(info)])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    os._exit(0)  # the library's own clean-up has nothing to save
