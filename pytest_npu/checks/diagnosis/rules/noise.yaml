@@ -1,0 +1,45 @@
+# Lines that look like errors and appear in healthy runs. No other rule may count them.
+rules:
+  - cause: none  # ExecuTorch tries one tokenizer after another
+    match:
+      - 'Error parsing json file|re2\.cc:\d+\] Error parsing|tokenizers:\w+\.cpp:\d+\]'
+      - 'Failed to open midr file|expected magic number: 0x5678abcd'
+      - 'Overriding output data pointer|ignoring error from set_output_data_ptr'
+      - 'Failed to interpret QNN context binary.*Try verifying|Ignoring mlock error|mlock\(.*\) failed'
+    example:
+      - 'E tokenizers:hf_tokenizer.cpp:60] Error parsing json file: [json.exception.parse_error.101]'
+      - 'I 00:00:00.001 executorch:cpuinfo_utils.cpp:77] Failed to open midr file /sys/devices/soc0/image_version'
+      - 'E 00:00:00.2 executorch:method.cpp:939] Overriding output data pointer allocated by memory plan is not allowed.'
+      - 'Ignoring mlock error for file m.pte (off=0x0): mlock(0x7f00, 4096) failed: Cannot allocate memory (12)'
+
+  - cause: none  # MNN's caches, which a first run does not have
+    match: 'Load Cache file error|mnn_cachefile|Can.t open file:\S*(cache|tmp[/_])|Broad cast error'
+    example: ["Can't open file:tmp/mnn_cachefile.bin", 'Load Cache file error.']
+
+  - cause: none  # FastRPC probes paths, devices and features that it can do without
+    match:
+      - 'avc: +denied|open thru HAL|dummy call to rpcmem_|DSP_INFO UNSUPPORTED_KEY|\.debugconfig|\.farf\b'
+      - 'apps_std_(fopen|stat|opendir)|log_config\.c|adspmsgd|oemconfig\.so|lib(dspqueue_rpc_skel|sysmon\w*|adsp_default_listener)\.so'
+      - 'fastrpc memory (failed to )?unmap|fastrpc_(enable_kernel_optimizations|get_cap|set_remote_uthread_params|wait_for_secure_device)'
+    example:
+      - 'open_device_node: no access to default device of domain 3, open thru HAL, (sess_id 0)'
+      - 'Error 0x80000414: remote_handle64_invoke failed for module libdspqueue_rpc_skel.so, handle 0x1, method 3'
+      - ' <E> fastrpc memory failed to unmap for fd: 59 with length: 3608 failed with error: 0x6b'
+
+  - cause: none  # optional libraries
+    match:
+      - '(dlopen failed|cannot open shared object|could not load|failed to load).*(lib(OpenCL|GLES|penguin|magtsync|cuda|nv|cublas|cudnn|cufft|vndksupport|qti-?perf|qti_perf|LiteRt\w*(Gpu|OpenCl|WebGpu|TopK))|dso_loader)'
+      - 'lib(OpenCL|cuda|nv|cublas|cudnn|LiteRt\w*(Gpu|OpenCl|WebGpu|TopK))[\w.-]*: cannot open shared object'
+      - 'GPU accelerator could not be loaded|failed to mlock|from LD_PRELOAD cannot be preloaded'
+    example:
+      - 'dlopen failed: library "libOpenCL.so" not found'
+      - 'libcudart.so.11.0: cannot open shared object file: No such file or directory'
+      - 'warning: failed to mlock 1048576-byte buffer (after previously locking 0 bytes): Cannot allocate memory'
+
+  - cause: none  # what a model says about itself, and Android ending idle apps
+    match:
+      - 'llama_model_loader: - kv +\d+:'
+      - "Kill '.*oom_score_adj ([2-9]\\d\\d|1000) "
+    example:
+      - 'llama_model_loader: - kv   4: general.description str = explains "std::bad_alloc"'
+      - "Kill 'com.example.mail' (4410), uid 10203, oom_score_adj 945 to free 81200kB rss"

@@ -1,0 +1,94 @@
+# Starting the runner: the shell, the loader, and what was built in.
+rules:
+  - cause: wrong-executable
+    match:
+      - 'not executable: (\d+-bit ELF|magic)|cannot execute binary file|Exec format error'
+      - 'is (32|64)-bit instead of (32|64)-bit|is for EM_\w+ .*instead of|has (bad ELF magic|unexpected e_machine)|wrong ELF class|invalid ELF header'
+      - 'not a valid (Win32 )?application|is not compatible with the version of Windows|for a machine type other than|Bad CPU type in executable'
+      - 'library "(libc\.so\.6|libm\.so\.6|libstdc\+\+\.so\.6|libpthread\.so\.0|libdl\.so\.2|ld-linux\S*)" not found|cannot execute: required file not found'
+      - 'only (supports )?position.independent executables|TLS segment is underaligned|has unexpected e_type|program alignment .* cannot be smaller than system page size'
+      - 'syntax error: (unexpected )?.?\(.? unexpected|^\S+\[1\]: .?ELF'
+    example:
+      - '/system/bin/sh: ./llm_demo: not executable: 64-bit ELF file'
+      - 'dlopen failed: "/data/local/tmp/libQnnSystem.so" is 32-bit instead of 64-bit'
+      - 'OSError: [WinError 193] %1 is not a valid Win32 application'
+      - 'CANNOT LINK EXECUTABLE "./run": library "libc.so.6" not found: needed by main executable'
+      - 'error: "./run": executable''s TLS segment is underaligned: alignment is 8, needs to be at least 64'
+      - './llama-cli: 1: Syntax error: "(" unexpected'
+
+  - cause: wrong-executable
+    match: 'version .(?P<version>(GLIBC|GLIBCXX|CXXABI)_[\d.]+). not found'
+    says: it was built on a newer system, with {version}
+    example: "./genie-t2t-run: /lib/libc.so.6: version `GLIBC_2.34' not found (required by libGenie.so)"
+
+  - cause: wrong-executable
+    fatal: false
+    rank: hint
+    match:
+      - 'Illegal instruction|signal 4 \(SIGILL\)|signal: illegal|Exception code: 0xc000001d|\b0xc000007b\b'
+      - '^(/system/bin/)?(ba)?sh: (line \d+: |\d+: )?\.?/\S+: (No such file or directory|can.t execute|Permission denied)'
+    example:
+      - 'Fatal signal 4 (SIGILL), code 1 (ILL_ILLOPC), fault addr 0x7a10 in tid 3515'
+      - '/system/bin/sh: ./llama-cli: No such file or directory'
+
+  - cause: library-missing
+    match:
+      - 'CANNOT LINK EXECUTABLE.*library "(?P<name>[^"]+)" (not found|needed or dlopened)'
+      - 'error while loading shared libraries: (?P<name>[^:]+):'
+      - 'cannot proceed because (?P<name>\S+) was not found'
+    says: '{name} was not found'
+    example:
+      - 'CANNOT LINK EXECUTABLE "./llama-cli": library "libomp.so" not found: needed by main executable'
+      - './run: error while loading shared libraries: libc++.so.1: cannot open shared object file: No such file or directory'
+      - 'The code execution cannot proceed because Genie.dll was not found.'
+
+  - cause: library-missing
+    match:
+      - 'Cannot Open QNN library|Failed to open QNN (libs|DLL)|Unable to load (the )?(QNN )?backend|failed to open lib \S+:'
+      - 'CANNOT LINK EXECUTABLE|symbol lookup error|procedure entry point .* could not be located'
+    example:
+      - '[ERROR] [Qnn ExecuTorch]: Cannot Open QNN library libQnnHtp.so, with error: dlopen failed'
+      - 'CANNOT LINK EXECUTABLE "./llm_demo": cannot locate symbol "_ZN3MNN7Express4ExprD1Ev" referenced by "libllm.so"'
+
+  # Programs also try for libraries that they can do without.
+  - cause: library-missing
+    fatal: false
+    recovered_by: 'Switch(ed|ing) to user driver path'
+    match:
+      - 'library "(?P<name>[^"]+)" (not found|needed or dlopened)'
+      - '(?P<name>[\w.+-]+): cannot open shared object file'
+      - 'UnsatisfiedLinkError: .*(dlopen|couldn.t find|no \S+ in java)|DLL load failed|DllNotFoundException|LoadLibrary\w* failed|The specified module could not be found|Could not find module|Library not loaded: '
+      - '(failed|unable) (to|in) (load|open|dlopen|loading) (stub|\S*(libQnn|Qnn(Htp|System)|cdsprpc)\S*)|Open libcdsprpc\.so failed|dlopen failed: cannot locate symbol'
+    says: '{name} was not found'
+    example:
+      - ' <E> Failed in loading stub: dlopen failed: library "libQnnHtpV75Stub.so" not found'
+      - 'OSError: libQnnHtp.so: cannot open shared object file: No such file or directory'
+      - 'ImportError: DLL load failed while importing onnxruntime_genai'
+      - 'ggml-hex: failed to load libcdsprpc.dll'
+
+  - cause: library-missing
+    fatal: false
+    rank: hint
+    match: 'No (usable Dispatch runtime|dispatch library) found|Fail to load Qnn (system )?library|\b0xc0000135\b|QNN_COMMON_ERROR_LOADING_BINARIES'
+    example: 'ERROR: [dispatch_delegate.cc:130] No usable Dispatch runtime found'
+
+  - cause: backend-not-built
+    match:
+      - 'Backend (?P<name>\w+) is not registered'
+      - '(?P<name>QNN) execution provider is not supported in this build|provider .(?P<name>QNN)ExecutionProvider. is not in available provider names'
+      - '(not (compiled|built) with|(compiled|built) without) (?P<name>QNN|NPU|Hexagon|HTP)'
+    says: the runner has no {name} backend
+    example:
+      - 'E 00:00:00.01 executorch:method.cpp:100] Backend QnnBackend is not registered.'
+      - 'RuntimeError: QNN execution provider is not supported in this build.'
+      - 'error: this binary was not compiled with QNN support'
+
+  - cause: backend-not-built
+    rank: hint
+    fatal: false
+    match:
+      - 'invalid device: HTP'
+      - 'Don.t support type \[Plugin\]|Plugin is not supported|MNN_WITH_PLUGIN'
+    example:
+      - 'error while handling argument "--device": invalid device: HTP0'
+      - 'Plugin is not supported. Please recompile with `MNN_WITH_PLUGIN` enabled.'

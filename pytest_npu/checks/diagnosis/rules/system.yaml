@@ -1,0 +1,90 @@
+# Memory, time and disk, and the ways in which a run ends with nothing more exact to say.
+rules:
+  - cause: out-of-memory
+    fatal: false
+    match:
+      - "Kill(ing)? '(?P<name>[^']+)' \\(\\d+\\).* to free (?P<size>\\d+)kB"
+      - 'Out of memory: Kill(ed)? process \d+ \((?P<name>[^)]+)\)(.*anon-rss:(?P<size>\d+)kB)?'
+    says: the system ended {name}, which held {size:KiB}
+    example:
+      - "Kill 'llm_demo' (9531), uid 2000, oom_score_adj 0 to free 6120448kB rss, 12059kB swap; reason: min watermark is breached"
+      - 'Memory cgroup out of memory: Killed process 4121 (python) total-vm:612000000kB, anon-rss:515000000kB'
+
+  - cause: out-of-memory
+    fatal: false
+    match:
+      - 'std::bad_alloc|\bbad allocation|\bMemoryError\b|OutOfMemory(Error|Exception)|ArrayMemoryError|OOMKilled|oom[-_]kill'
+      - '(failed|unable) to allocate CPU\S* buffer( of size (?P<size>\d+))?|can.t allocate memory: you tried to allocate (?P<size>\d+) bytes|Failed to allocate memory for requested buffer of size (?P<size>\d+)'
+      - 'insufficient memory \(attempted|ggml_\w+: failed to allocate [\d.]+ MB|Memory not enough!|Memory Alloc Failed|paging file is too small|Scudo.* (out of memory|internal map failure)|reason=3 \(LOW_MEMORY'
+    says: '{size:B} could not be allocated'
+    example:
+      - 'libc++abi: terminating due to uncaught exception of type std::bad_alloc: std::bad_alloc'
+      - 'ggml_backend_cpu_buffer_type_alloc_buffer: failed to allocate CPU buffer of size 8589934592'
+      - 'ggml_aligned_malloc: insufficient memory (attempted to allocate 16384.00 MB)'
+
+  - cause: out-of-memory
+    fatal: false
+    rank: symptom
+    match:
+      - '(?-i)^ *Killed *$|\d+ Killed\b|: Killed *$|Killed: 9|Killed signal terminated program|died with <Signals\.SIGKILL|signal: killed|exit (code|status) (137|-9)\b'
+      - 'out of memory|Cannot allocate memory|not enough memory|\bENOMEM\b|ggml_backend_cpu\w*: failed to allocate'
+    example:
+      - 'Killed'
+      - 'llama_model_load: error loading model: mmap failed: Cannot allocate memory'
+
+  - cause: disk-full
+    fatal: false
+    match: 'No space left on device|not enough space on the disk|Disk quota exceeded'
+    example: 'OSError: [Errno 28] No space left on device'
+
+  - cause: timeout
+    fatal: false
+    rank: hint
+    match: 'TimeoutExpired|TimeoutError|DEADLINE_EXCEEDED|timed out after \d|(execution|inference|command|generation) timed out'
+    example: "subprocess.TimeoutExpired: Command './llm_demo' timed out after 600 seconds"
+
+  - cause: crash
+    fatal: false
+    rank: ending
+    match:
+      - '(?-i)Segmentation fault|^ *(Aborted|Bus error|Trap|Abort trap: 6|Floating point exception) *$|\(core dumped\)|Fatal signal \d+|signal \d+ \(SIG(SEGV|ABRT|BUS|FPE|TRAP)\)'
+      - 'terminat(e called|ing (due to|with) uncaught)|GGML_ASSERT\(|assert(ion)? failed|Check failed|FORTIFY: |stack smashing detected|double free or corruption|access violation'
+    example:
+      - 'Segmentation fault (core dumped)'
+      - 'ggml-backend.cpp:476: GGML_ASSERT(device) failed'
+
+  # Rules of their own, so that the evidence shows the reason and the place beside the signal.
+  - cause: crash
+    fatal: false
+    rank: ending
+    match: 'Exception code: 0x[8ce]\w{7}|Abort message: |^ *what\(\): '
+    example: "  what():  map::at"
+
+  - cause: crash
+    fatal: false
+    rank: ending
+    match: 'Faulting module name: |#00 pc [\da-f]+ '
+    example: '      #00 pc 0000000000051af0  /data/local/tmp/libqnn_executorch_backend.so'
+
+  # Failures after which some runners still exit 0.
+  - cause: unknown
+    rank: ending
+    match:
+      - 'LLM init error|Load prompt error|Load module failed|onForward returned no outputs|Compute Shape Error for qnn/|Error in file \S+, line \d+: error code \d'
+      - 'MNN_QNN: Failed to (create the|execute|compute shape|get interface|load symbol)|QNN: Failed to validate binary|QNN graph(Execute|Finalize) failed'
+      - 'Init failed for backend|qnn_graph_execute failed|CALL_DELEGATE execute failed|Can.t create context from binary|Failed to finalize QNN graph'
+      - 'Failed to create the dialog|Failure to initialize model|Create From Binary FAILED|QNN graph execute error|Failed to create context from binary'
+      - 'llama_decode: failed to decode|error: unable to (load model|create context)|error loading model: '
+    example:
+      - 'LLM init error'
+      - 'QNN: Failed to validate binary: 1'
+      - 'E 00:00:01.3 executorch:method.cpp:1389] CALL_DELEGATE execute failed at instruction 0: 0x1'
+      - 'Failed to create the dialog.'
+      - 'main: error: unable to load model'
+
+  - cause: unknown
+    rank: ending
+    fatal: false
+    recovered_by: 'Switch(ed|ing) to user driver path'
+    match: '(?-i)<E> |\[ ?ERROR ?\]|\[E:onnxruntime|^[EF] [\d:.]+ executorch:|^[\w.]*(Error|Exception): |^(ERROR|[Ee]rror):|FATAL EXCEPTION'
+    example: ['ValueError: too many values to unpack', 'error: invalid argument: --no-mmap']

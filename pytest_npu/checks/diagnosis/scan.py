@@ -1,0 +1,126 @@
+"""One pass over a log: the first line that each rule matches and that nothing cancels."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import re2
+
+from pytest_npu.checks.diagnosis.catalog import built_in_rules, table
+from pytest_npu.checks.diagnosis.reading import BLOCK
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.rule import Rule, by_line, compile_pattern, pattern_options
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: Rule
+    line: str
+
+
+class _Index:
+    """Every pattern in one automaton, and what a match of each one means."""
+
+    def __init__(self, rules: tuple[Rule, ...]) -> None:
+        self.rules = rules
+        self.patterns = re2.Set.SearchSet(pattern_options())
+        self.ids: dict[str, int] = {}
+        self.matches: dict[int, list[int]] = defaultdict(list)  # pattern: rules
+        self.cancels: dict[int, set[int]] = defaultdict(set)
+        marks = table("marks")
+        for number, rule in enumerate(rules):
+            for pattern in rule.match:
+                self.matches[self._add(pattern)].append(number)
+            for pattern in (*rule.recovered_by, *(() if rule.fatal else marks["finished"])):
+                self.cancels[self._add(pattern)].add(number)
+            for pattern in rule.only_with:
+                self._add(pattern)
+        for group in marks.values():
+            for pattern in group:
+                self._add(pattern)
+        self.patterns.Compile()
+
+    def _add(self, pattern: str) -> int:
+        if pattern not in self.ids:
+            self.ids[pattern] = self.patterns.Add(by_line(pattern))
+        return self.ids[pattern]
+
+    def rules_for(self, found: Iterable[int]) -> list[int]:
+        return sorted(number for pattern in found for number in self.matches.get(pattern, ()))
+
+
+@lru_cache(maxsize=4)
+def _index(own_rules: tuple[Rule, ...]) -> _Index:
+    return _Index(own_rules + built_in_rules())
+
+
+class Scan:
+    def __init__(self, blocks: Iterable[bytes], own_rules: tuple[Rule, ...]) -> None:
+        self._index = _index(own_rules)
+        self._first: dict[int, bytes] = {}  # by rule, in the order of the log
+        self._last_block: dict[int, tuple[int, bytes]] = {}  # by pattern
+        for place, block in enumerate(_small(blocks)):
+            found = self._index.patterns.Match(block) or ()
+            self._last_block.update(dict.fromkeys(found, (place, block)))
+            if self._has_news(found):
+                self._read_lines(block)
+
+    def _has_news(self, found: Iterable[int]) -> bool:
+        index = self._index
+        return any(
+            number not in self._first and index.rules[number].cause is not Cause.NONE
+            for number in index.rules_for(found)
+        ) or any(not self._first.keys().isdisjoint(index.cancels.get(p, ())) for p in found)
+
+    def _read_lines(self, block: bytes) -> None:
+        index = self._index
+        for line in block.splitlines():
+            if not (found := index.patterns.Match(line)):
+                continue
+            for pattern in found:
+                if self._first and pattern in index.cancels:
+                    for number in self._first.keys() & index.cancels[pattern]:
+                        del self._first[number]
+            for number in index.rules_for(found):
+                if index.rules[number].cause is Cause.NONE:
+                    break
+                self._first.setdefault(number, line)
+
+    def hits(self) -> list[Hit]:
+        """In the order of the log."""
+        rules = self._index.rules
+        return [
+            Hit(rules[number], line.decode("utf-8", "replace"))
+            for number, line in self._first.items()
+            if not rules[number].only_with or self.last_line(rules[number].only_with)
+        ]
+
+    def last_line(self, patterns: Iterable[str]) -> str:
+        """The last line that matches one of these, which are marks or belong to a rule."""
+        ids = {self._index.ids[pattern] for pattern in patterns}
+        _, block = max(
+            (self._last_block[i] for i in ids & self._last_block.keys()), default=(0, b"")
+        )
+        for line in reversed(block.splitlines()):
+            if ids.intersection(self._index.patterns.Match(line) or ()):
+                return line.decode("utf-8", "replace")
+        return ""
+
+    def last_mark(self, group: str) -> tuple[str, str] | None:
+        """The meaning and the line of the last mark of a group in marks.yaml."""
+        meanings: dict[str, str] = table("marks")[group]
+        line = self.last_line(meanings)
+        return next(
+            ((m, line) for p, m in meanings.items() if compile_pattern(p).search(line)), None
+        )
+
+
+def _small(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """A block with news is read line by line, so small ones keep that rare."""
+    for block in blocks:
+        start = 0
+        while start < len(block):
+            end = block.find(b"\n", start + BLOCK) + 1 or len(block)
+            yield block[start:end]
+            start = end

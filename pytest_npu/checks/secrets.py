@@ -1,0 +1,68 @@
+"""Keeps the values of secret environment variables out of logs and reports."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from urllib.parse import quote
+
+MASK = "***"
+
+# A shorter value, such as 1 or true, would blank figures and words all over a log.
+_SHORTEST = 6
+
+# TOKEN is a whole word here, since MAX_TOKENS and TOKENIZER_PATH are everyday settings.
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|AUTHORI[SZ]ATION"
+    r"|(TOKEN|(API|ACCESS|PRIVATE|LICEN[CS]E)KEY)(?![A-Z])"
+    r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|COOKIE|BEARER|CREDS)(?![A-Z])|_PWD(?![A-Z])"
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+
+
+def _is_secret(name: str, value: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()
+    return bool(_SECRET_NAME.search(words) or _URL_PASSWORD.search(value))
+
+
+def _spellings(value: str) -> set[str]:
+    """A value as a program may print it: plain, or quoted for a shell, JSON or a URL."""
+    parts = {value, value.strip(), *value.splitlines(), *_URL_PASSWORD.findall(value)}
+    return {
+        spelling
+        for part in parts
+        if len(part.strip()) >= _SHORTEST
+        for spelling in (
+            part,
+            part.replace("'", shlex.quote("'")[1:-1]),
+            part.replace("'", "''"),
+            json.dumps(part)[1:-1],
+            quote(part, safe="", errors="replace"),
+        )
+    }
+
+
+class Masker:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = dict(env)
+        self.names = frozenset(name for name, value in env.items() if _is_secret(name, value))
+        spellings = {spelling for name in self.names for spelling in _spellings(env[name])}
+        # The longest first, so that a secret that holds another goes whole.
+        self._spellings = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
+
+    def env(self) -> dict[str, str]:
+        return {
+            name: MASK if name in self.names else self.text(value)
+            for name, value in self._env.items()
+        }
+
+    def text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, MASK)
+        return text
+
+    def data(self, data: bytes) -> bytes:
+        for spelling in self._spellings:
+            for encoding in ("utf-8", "utf-16-le"):
+                data = data.replace(spelling.encode(encoding, "replace"), MASK.encode(encoding))
+        return data
