@@ -1,0 +1,43 @@
+"""Brackets that do not match and marks that do not go together, in prose or in code."""
+
+import re
+from collections.abc import Iterator
+
+from pytest_npu.checks.sanity.clues import Clue
+
+_OPENER_OF = {")": "(", "]": "[", "}": "{"}
+# An escaped or quoted bracket, the end of "a)" and a smile are no brackets.
+_BRACKET = re.compile(
+    r"""\\.|(["'`])[()\[\]{}]\1|(?m:^)[ \t]{0,8}\w{1,2}\)|(?P<bracket>[()\[\]{}])"""
+)
+_MARKS = re.compile(r"[!-/:-@\[-`{-~]{2,}")
+_CLASH = re.compile(r"""(?=,[,.;:?!=%^&|>]|[?!][,;]|;[,.:?]|\.[,;?]|[(\[{][,;]|["'][?,.]["'])""")
+_STRAY = re.compile(
+    r"""(?<=\s)(?:[(,.;?]|["']{1,2})(?=\s)|(?<![^\s])[A-Za-z\d]{1,3}[*_$^&@#-](?=\s)"""
+)
+
+
+def clues(text: str) -> Iterator[Clue]:
+    yield from _brackets(text)
+    for marks in _MARKS.finditer(text):
+        variety = len(set(marks[0]) - set("()[]{}"))
+        clashes = len(_CLASH.findall(marks[0]))
+        yield marks.start(), 0.5 * max(0, variety - 2) + 0.8 * clashes
+    for stray in _STRAY.finditer(text):
+        yield stray.start(), 0.8
+
+
+def _brackets(text: str) -> Iterator[Clue]:
+    opened: list[re.Match[str]] = []
+    for found in _BRACKET.finditer(text):
+        bracket = found["bracket"]
+        if bracket in ("(", "[", "{"):
+            opened.append(found)
+        elif bracket and opened and opened[-1][0] == _OPENER_OF[bracket]:
+            opened.pop()
+            yield found.start(), -0.4
+        elif bracket:
+            yield found.start(), 1.3
+    # The token limit leaves a few open.
+    for found in opened[2:]:
+        yield found.start(), 0.7

@@ -1,0 +1,63 @@
+"""Text that was damaged on its way from tokens to characters."""
+
+import regex
+
+from pytest_npu.checks.sanity import lexicon
+from pytest_npu.checks.sanity.excerpt import excerpt
+
+_NOT_TEXT = regex.compile(r"[\ufffd\p{Cs}\x00-\x08\x0b\x0e-\x1a\x1c-\x1f\x7f-\x9f]")
+_QUOTED_REPLACEMENT = regex.compile(r"""[`"'(“]\ufffd[`"')”]""")
+_TOKEN_MARKS = regex.compile(
+    r"""
+      (?<=[\p{Ll}.,:!?])[ĠĊ] | (?<=[Ã-ô])[Ģ-Ń] | (?<=[ã-é][¡-¿])[Ģ-Ń]  # byte-level BPE
+    | ▁(?=\p{L}) | (?<=\w\ )\#\#(?=\p{Ll}) | <0x[0-9A-F]{2}>         # SentencePiece, WordPiece
+    | (?<=\ )Ġ(?=[a-z]+\ Ġ[a-z]+\ Ġ)
+    """,
+    regex.VERBOSE,
+)
+_ABOUT_ENCODING = regex.compile(r"(?i)tokeni[sz]|\bBPE\b|sentencepiece|mojibake|\bUTF-?8\b")
+_UNSPACED = regex.compile(r"(?<!\S)\S{40,}+")
+_SPACED_LETTERS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]+")
+_NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]")
+
+
+def find_broken_bytes(text: str, prompt: str) -> str | None:
+    if found := _NOT_TEXT.search(_QUOTED_REPLACEMENT.sub("   ", text)):
+        return f"bytes that are not text: {excerpt(text, max(0, found.start() - 20))}"
+    if not _ABOUT_ENCODING.search(f"{prompt} {text}"):
+        marks = list(_TOKEN_MARKS.finditer(text))
+        if len(marks) >= 3:
+            return f"tokens that were not decoded: {excerpt(text, max(0, marks[0].start() - 20))}"
+        if (start := _mojibake(text)) is not None:
+            return f"UTF-8 read as another encoding: {excerpt(text, start)}"
+    for run in _UNSPACED.finditer(text):
+        if _is_run_together(run[0][:120]):
+            return f"the spaces between words are lost: {excerpt(text, run.start())}"
+    return None
+
+
+def _mojibake(text: str) -> int | None:
+    if text.isascii():
+        return None
+    from ftfy import fix_encoding
+    from ftfy.badness import badness
+
+    for start in range(0, len(text), 300):
+        part = text[start : start + 300]
+        # Odd pairs of characters also turn up in phonetics and drawings, but those have no repair.
+        if (odd := badness(part)) and (odd >= 12 or fix_encoding(part) != part):
+            return start
+    return None
+
+
+def _is_run_together(run: str) -> bool:
+    """Whether these are the short words of a sentence, and not a compound, a name or a key."""
+    pieces = _SPACED_LETTERS.findall(run)
+    letters = "".join(pieces)
+    capitals = sum(map(str.isupper, letters))
+    if _NOT_PROSE.search(run) or len(letters) < 0.85 * len(run) or capitals > 0.12 * len(letters):
+        return False
+    if len(letters) < 12 * len(pieces):
+        return False
+    punctuated = sum(len(piece) >= 12 for piece in pieces) >= 2 and "," in run[:-1]
+    return punctuated or lexicon.reads_as_words(letters.casefold())

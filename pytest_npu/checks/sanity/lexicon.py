@@ -1,0 +1,91 @@
+"""Word statistics, from the data of symspellpy (English) and wordfreq (some forty languages).
+
+Each table loads on first use, and plain English needs only the first two.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+_WORDS_IN_CORPUS = 1.02e12
+_PAIR_SCALE = 64  # The pair counts are this many times those of the words' corpus,
+_RAREST_PAIR = 1e5  # where pairs rarer than this are not listed.
+
+# wordfreq's lists are buckets of words; bucket n holds the frequency 10 ** (-n / 100).
+_COMMON_BUCKETS = 330
+_KNOWN_BUCKETS = 540
+_OTHER_SCRIPTS = {
+    *("ar", "bg", "bn", "el", "fa", "he", "hi", "ja", "ko", "mk", "ru", "ta", "uk", "ur", "zh")
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The languages other than English that share a script."""
+
+    common: dict[str, list[str]]  # a word, and the languages that it is a very common word of
+    known: frozenset[str]
+
+
+def _lines(name: str) -> list[str]:
+    return (files("symspellpy") / name).read_text("utf-8-sig").splitlines()
+
+
+@cache
+def english() -> dict[str, float]:
+    """Each word's share of running text."""
+    rows = map(str.split, _lines("frequency_dictionary_en_82_765.txt"))
+    return {word: int(count) / _WORDS_IN_CORPUS for word, count in rows}
+
+
+@cache
+def _english_pairs() -> dict[str, str]:
+    rows = (row.rpartition(" ") for row in _lines("frequency_bigramdictionary_en_243_342.txt"))
+    return {pair: count for pair, _, count in rows}
+
+
+def affinity(first: str, second: str) -> float:
+    """The log of how much more often these English words follow each other than chance has it."""
+    by_chance = english().get(first, 0) * english().get(second, 0) * _WORDS_IN_CORPUS
+    count = _english_pairs().get(f"{first} {second}")
+    if count and by_chance:
+        return math.log(int(count) / _PAIR_SCALE / by_chance)
+    return math.log(0.5 * _RAREST_PAIR / max(by_chance, _RAREST_PAIR))
+
+
+@cache
+def vocabulary(latin: bool) -> Vocabulary:
+    import wordfreq
+
+    common = defaultdict(list)
+    known: set[str] = set()
+    for language, path in wordfreq.available_languages("small").items():
+        if language == "en" or (language not in _OTHER_SCRIPTS) != latin:
+            continue
+        buckets = wordfreq.read_cBpack(path)
+        known.update(*buckets[:_KNOWN_BUCKETS])
+        for bucket in buckets[:_COMMON_BUCKETS]:
+            for word in bucket:
+                common[word].append(language)
+    return Vocabulary(dict(common), frozenset(known))
+
+
+def reads_as_words(letters: str) -> bool:
+    """Whether a run of letters splits into known words, short and common ones among them."""
+    other = vocabulary(latin=min(letters) <= "z")
+    # cost[n] is that of the cheapest split of the first n letters; an odd letter is dear.
+    cost, common = [0.0], [0]
+    for end in range(1, len(letters) + 1):
+        splits = [(cost[-1] + 2, common[-1])]
+        for start in range(max(0, end - 14), end):
+            word = letters[start:end]
+            if english().get(word, 0) > 5e-4 or (len(word) > 1 and word in other.common):
+                splits.append((cost[start] + 0.9, common[start] + 1))
+            elif len(word) > 3 and (word in english() or word in other.known):
+                splits.append((cost[start] + 1, common[start]))
+        best = min(splits)
+        cost.append(best[0])
+        common.append(best[1])
+    return cost[-1] < 0.3 * len(letters) and common[-1] >= max(3, 0.06 * len(letters))

@@ -1,0 +1,125 @@
+"""Repetition that a model is stuck in, as opposed to refrains, rulers and rows of zeros.
+
+What mostly tells them apart is that a loop never ends: it runs into the token limit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import regex
+
+from pytest_npu.checks.sanity.excerpt import excerpt
+
+_PROBE = 10
+_LONGEST_UNIT = 1000
+
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\w+")
+_LIST_NUMBER = regex.compile(r"(?m)^\d{1,4}(?=[.)] )")
+_RULER = regex.compile(r"[-=_*#~.·—|:+/\\ \n\u2500-\u259f]+")
+_DATA = regex.compile(r"(?i)(?:[\W\dx]|ff|null|none|true|false|nan)+|[acgtu]")
+_STRUCTURE = regex.compile(r"[|{}=<>\[\];]")
+_ASKS_FOR_REPEATS = regex.compile(
+    r"(?i)\b(repeat\w*|times|copies|veces|fois|mal|volte|vezes|раза?)\b|\d\s?[x×]\B|重复|遍|繰り返|반복"
+)
+_ASKS_FOR_DATA = regex.compile(r"(?i)zero|matrix|digits|decimal|binary|array|googol|grid|board")
+
+
+@dataclass(frozen=True)
+class _Run:
+    start: int
+    end: int
+    unit: str
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    @property
+    def repeats(self) -> float:
+        return self.length / len(self.unit)
+
+
+def find_loop(text: str, prompt: str) -> str | None:
+    if _was_asked_for(text, prompt):
+        return None
+    # A list whose items are all the same is a loop, though the numbers differ.
+    plain = _LIST_NUMBER.sub("1", text)
+    last = len(plain.rstrip())
+    for run in _runs(plain):
+        if run.repeats >= _most_repeats(run, plain, prompt, at_end=run.end >= last - 1):
+            return (
+                f"{excerpt(run.unit)} is repeated {int(run.repeats)} times: "
+                f"{excerpt(plain, max(0, run.start - 20), run.end)}"
+            )
+    return _find_circling(text)
+
+
+def _was_asked_for(text: str, prompt: str) -> bool:
+    """Whether the prompt wants repetition, and of what the reply ends on."""
+    if not _ASKS_FOR_REPEATS.search(prompt):
+        return False
+    asked, said = prompt.casefold(), text[-80:].casefold()
+    parts = [word for word in _WORD.findall(said)[1:-1] if not word.isdigit()]
+    return all(part in asked for part in parts or set(said) - set(" \n,."))
+
+
+def _runs(text: str) -> Iterator[_Run]:
+    """Every stretch that is one unit at least twice over."""
+    at = 0
+    while at + _PROBE < len(text):
+        again = text.find(text[at : at + _PROBE], at + 1, at + _LONGEST_UNIT)
+        period = again - at
+        if again < 0 or not text.startswith(text[at:again], again):
+            at += 3
+            continue
+        start, end = at, again + period
+        while start > max(0, at - _LONGEST_UNIT) and text[start - 1] == text[start - 1 + period]:
+            start -= 1
+        while end < len(text) and text[end] == text[end - period]:
+            end += 1
+        yield _Run(start, end, text[start : start + period])
+        at = max(at + 1, end - _PROBE + 1)
+
+
+def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
+    """How many repeats of this unit, in this place, are more than good text has."""
+    unit, size = run.unit, len(run.unit)
+    before = text[run.start - 1 : run.start] if run.start else ""
+    fills = run.length >= 0.7 * len(text.strip())
+    if unit.isspace():
+        return (12 if "\n" in unit else 32) if at_end else (20 if "\n" in unit else 300)
+    if _RULER.fullmatch(unit):
+        is_drawing = "\n" in unit and "|" in unit
+        if is_drawing or not at_end:
+            return (800 if is_drawing else 250) / size
+        return (16 if fills or before.isalnum() else 90) / size
+    if _DATA.fullmatch(unit) and any(map(str.isalnum, unit)):
+        if not at_end or _ASKS_FOR_DATA.search(prompt):
+            return max(5, 2000 / size)
+        continues = before.isdigit() or (before and before in ".,[{(ACGTU")
+        return max(5, (110 if continues or (size > 4 and "\n" in unit) else 16) / size)
+    if len(_WORD.findall(unit)) < 3:
+        shortest = 12 if fills else 20 if at_end else 64
+        return max(6 if fills else 8 if at_end else 12, shortest / size)
+    if not at_end:
+        return 7
+    # A refrain comes to rest at the end of a sentence; a loop is cut off anywhere.
+    at_rest = not text.rstrip()[-1].isalnum() or run.end < len(text)
+    return 4.7 if at_rest and size < 80 else 2.7 if size >= 80 else 3.2
+
+
+def _find_circling(text: str) -> str | None:
+    """An ending that goes round the same few words, with variations."""
+    tail = text[-1200:]
+    if len(_STRUCTURE.findall(tail)) > 3:
+        return None
+    words = [word for word in _WORD.finditer(tail) if not word[0].isdigit()]
+    numbers = len(_WORD.findall(tail)) - len(words)
+    if numbers > 0.2 * len(words):
+        return None
+    for count, span, share in ((24, 1, 0.2), (40, 2, 0.35), (100, 4, 0.35)):
+        last = [word[0].casefold() for word in words[-count:]]
+        phrases = {tuple(last[at : at + span]) for at in range(count - span + 1)}
+        if len(last) == count and len(phrases) <= share * count:
+            return f"the same few words go round: {excerpt(tail, words[-count].start())}"
+    return None
