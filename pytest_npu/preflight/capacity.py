@@ -65,7 +65,10 @@ def check_context_length(subject: Subject) -> Iterator[Finding]:
     request, model, layout = subject.request, subject.bundle.model, subject.bundle.layout
     if not (model and isinstance(request, Generate | Bench)):
         return
-    limits = (request.context or model.context, layout.context if layout else None)
+    limits = [request.context or model.context, layout.context if layout else None]
+    # Other runners may slide a window over the compiled length.
+    if model.runner.kind == "executorch":
+        limits += [facts.context_length for facts in subject.compiled]
     if not (limit := min(filter(None, limits), default=None)):
         return
     if isinstance(request, Bench):

@@ -1,5 +1,6 @@
 """Are the model's files whole?"""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from pytest_npu.qnn.system import HOW_TO_GET_IT
 
 # A model's repository also keeps these in LFS, and no runtime opens them.
 _ILLUSTRATIONS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp4", ".pdf"}
+_PLAIN_DATA = re.compile("tokeni[sz]er|vocab|embed", re.IGNORECASE)
+_FETCH_AGAIN = "Download, copy or build it again, and compare the sizes."
 
 
 def damage(facts: FileFacts, cause: Cause) -> Iterator[Finding]:
@@ -24,7 +27,7 @@ def damage(facts: FileFacts, cause: Cause) -> Iterator[Finding]:
         f"{facts.path.name}: {facts.damage}",
         "Run `git lfs pull` where it was checked out."
         if facts.kind == "git_lfs_pointer"
-        else "Download, copy or build it again, and compare the sizes.",
+        else _FETCH_AGAIN,
     )
 
 
@@ -41,20 +44,20 @@ def check_model_files(subject: Subject) -> Iterator[Finding]:
 
 
 def _compiled_file(subject: Subject, facts: FileFacts) -> Iterator[Finding]:
-    name, file = facts.path.name, str(facts.path)
+    file = str(facts.path)
     # A `command` runner's files are only suspected of being compiled, for their suffix.
-    named_as_compiled = subject.bundle.runner.kind != "command"
+    named = subject.bundle.runner.kind != "command"
+    alone = len(subject.model_files) == 1
     if facts.damage:
         yield from damage(facts, Cause.MODEL_FILE)
-    elif facts.kind == "other" and (named_as_compiled or len(subject.model_files) == 1):
-        yield Finding(
-            error_if(named_as_compiled and facts.size == 0),
-            Cause.MODEL_FILE,
-            file,
-            f"{name} is not a compiled model: {facts.note}",
-            "Check that the model's `path` and config name what the export wrote.",
-        )
-    elif subject.on_npu and (unread := _unread(facts)):
+    elif not subject.on_npu or (not named and not alone and _PLAIN_DATA.search(facts.path.name)):
+        return
+    elif facts.kind == "unreadable":
+        yield Finding(error_if(named or alone), Cause.MODEL_FILE, file, facts.note, _FETCH_AGAIN)
+    elif facts.kind == "other" and named:
+        message = f"{facts.path.name} should be a compiled model, and {facts.note}"
+        yield Finding(error_if(facts.size == 0), Cause.MODEL_FILE, file, message, _FETCH_AGAIN)
+    elif unread := _unread(facts):
         message = f"what it was built for is not known: {unread}"
         yield Finding("unknown", Cause.UNKNOWN, file, message, HOW_TO_GET_IT)
     for beside in facts.external:

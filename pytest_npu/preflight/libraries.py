@@ -1,6 +1,8 @@
 """Are backend, stub and skel all there, for this device, and of one build?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.finding import Finding
@@ -8,6 +10,7 @@ from pytest_npu.core.model import OnDevice
 from pytest_npu.preflight.files import damage
 from pytest_npu.preflight.programs import wrong_build
 from pytest_npu.preflight.subject import Subject, error_if
+from pytest_npu.qnn.facts import FileFacts
 from pytest_npu.qnn.inspect import inspect_file
 from pytest_npu.qnn.libraries import arch_in_name
 
@@ -116,26 +119,15 @@ def check_set(subject: Subject) -> Iterator[Finding]:
     for name, facts in present.items():
         npu_side = arch_in_name(name) is not None
         yield from damage(facts, Cause.SKEL_LOAD_FAILED if npu_side else Cause.LIBRARY_MISSING)
-
-    builds = {name: facts.sdk.build_id for name, facts in present.items() if facts.sdk}
-    builds.pop(names.system, None)  # it is not part of the handshake
-    # A file that states only 2.51.0 agrees with every build of that version.
-    if not all(f"{max(builds.values(), key=len)}.".startswith(f"{b}.") for b in builds.values()):
-        yield Finding(
-            "error",
-            Cause.SDK_VERSION_MISMATCH,
-            str(programs[next(iter(builds))]),
-            "backend, stub and skel must be of one build: "
-            + ", ".join(f"{name} is {build}" for name, build in builds.items()),
-            "Take them all from one SDK: point qnn_sdk at its root.",
-        )
+    # libQnnSystem is no part of the handshake.
+    yield from _mixed_builds([facts for name, facts in present.items() if name != names.system])
 
     backend, skel = present.get(names.backend), present.get(names.skel or "")
-    if backend and backend.executable:
-        # Opened at run time, and the system may hold another copy: never certain.
-        if wrong := wrong_build(subject, backend.path, backend.executable):
-            fix = f"Point qnn_sdk at an SDK with libraries for {subject.os} on ARM64."
-            yield Finding("warning", wrong.cause, wrong.file, wrong.message, fix)
+    headers = backend.executable if backend else None
+    if backend and headers and (wrong := wrong_build(subject, backend.path, headers)):
+        # It is opened at run time, and the system may hold another copy: never certain.
+        fix = f"Point qnn_sdk at an SDK with libraries for {subject.os} on ARM64."
+        yield replace(wrong, severity="warning", fix=fix)
     if skel and skel.arch and subject.soc and skel.arch != subject.soc.arch:
         yield Finding(
             error_if(skel.arch > subject.soc.arch and subject.os != "windows"),
@@ -144,4 +136,17 @@ def check_set(subject: Subject) -> Iterator[Finding]:
             f"{skel.path.name} holds code for Hexagon v{skel.arch}, and {subject.soc} is "
             f"v{subject.soc.arch}",
             "Renaming a skel does not port it: take the right one from the SDK.",
+        )
+
+
+def _mixed_builds(files: list[FileFacts]) -> Iterator[Finding]:
+    builds = {facts.path: facts.sdk for facts in files if facts.sdk}
+    if odd := [b for a, b in combinations(builds, 2) if not builds[a].is_same_build(builds[b])]:
+        yield Finding(
+            "error",
+            Cause.SDK_VERSION_MISMATCH,
+            str(odd[0]),
+            "backend, stub and skel must be of one build: "
+            + ", ".join(f"{path.name} is {sdk.build_id}" for path, sdk in builds.items()),
+            "Take them all from one SDK: point qnn_sdk at its root.",
         )

@@ -35,10 +35,10 @@ _USUAL_LIBRARIES = {
     "android": r"lib(c|m|dl|z|log|android|stdc\+\+|EGL|GLESv\d|vulkan|OpenCL|nativewindow"
     r"|neuralnetworks|mediandk|jnigraphics|[ac]dsprpc)\.so",
     "linux": r"(lib(c|m|dl|rt|z|util|pthread|stdc\+\+|gcc_s|atomic|gomp|[ac]dsprpc)|ld-.*)\.so.*",
-    "windows": r"(?i)(kernel32|kernelbase|ntdll|advapi32|user32|gdi32|shell32|shlwapi|ole32|oleaut32"
+    "windows": r"(?i)(kernel32|kernelbase|ntdll|advapi32|user32|gdi32|shell32|shlwapi|ole32"
     r"|ws2_32|mswsock|winhttp|wininet|iphlpapi|crypt32|secur32|bcrypt\w*|userenv|version|wer|winmm"
     r"|psapi|dbghelp|setupapi|rpcrt4|d3d1\d|dxgi|msvcrt|ucrtbase|msvcp140\w*|vcruntime140\w*"
-    r"|vcomp140|libcdsprpc)\.dll",
+    r"|vcomp140|oleaut32|libcdsprpc)\.dll",
 }
 
 
@@ -55,7 +55,7 @@ def check_programs(subject: Subject) -> Iterator[Finding]:
     if choices and not paths:
         yield _no_program(subject, [name for group in choices for name in group])
     for path in paths:
-        facts = inspect_file(path)
+        facts = inspect_file(path, ())
         yield from damage(facts, Cause.WRONG_EXECUTABLE)
         if not facts.executable:
             continue
@@ -137,16 +137,16 @@ def _has_c_library(subject: Subject, built: Executable) -> bool:
 
 
 def _emulation(subject: Subject, path: Path, built: Executable) -> Iterator[Finding]:
-    if built.format != "ELF" and built.machine in ("x86_64", "x86"):
-        if _machines(subject)[:1] == ("aarch64",):
-            yield Finding(
-                "warning",
-                Cause.WRONG_EXECUTABLE,
-                str(path),
-                f"{path.name} is built for {'x64' if built.machine == 'x86_64' else 'x86'} and "
-                "the device is ARM64: it runs emulated, so its figures mislead",
-                _REBUILD[subject.os],
-            )
+    foreign = {"x86_64": "x64", "x86": "x86"}.get(built.machine)
+    if foreign and built.format != "ELF" and _machines(subject)[:1] == ("aarch64",):
+        yield Finding(
+            "warning",
+            Cause.WRONG_EXECUTABLE,
+            str(path),
+            f"{path.name} is built for {foreign} and the device is ARM64: it runs emulated, so "
+            "its figures mislead",
+            _REBUILD[subject.os],
+        )
 
 
 def _linked_libraries(subject: Subject, program: Path, built: Executable) -> Iterator[Finding]:
@@ -161,7 +161,7 @@ def _linked_libraries(subject: Subject, program: Path, built: Executable) -> Ite
             if not (path := bundled.get(fold(name))):
                 yield from _absent(subject, user, name, built.search_path + headers.search_path)
             elif not (library := headers_if_sound(path)):
-                yield from damage(inspect_file(path), Cause.LIBRARY_MISSING)
+                yield from damage(inspect_file(path, ()), Cause.LIBRARY_MISSING)
             elif _code(library) & _code(built):
                 queue.append((path, library))
             else:

@@ -59,11 +59,10 @@ class Subject:
         model, layout = self.bundle.model, self.bundle.layout
         if not (model and layout and layout.compiled and self.model_files):
             return []
-        sdks = [Path(sdk) for sdk in (model.qnn_sdk, layout.qnn_folder) if sdk]
-        readers = system_libraries(sdks)
+        readers = system_libraries([model.qnn_sdk] if model.qnn_sdk else [])
         paths = dict.fromkeys(self.model_files[name] for name in layout.compiled)
         named = (beside for path in paths for beside in inspect_file(path, readers).external)
-        paths |= dict.fromkeys(filter(Path.is_file, named))
+        paths |= dict.fromkeys(path for path in named if path.suffix != ".dlc" and path.is_file())
         return [inspect_file(path, readers) for path in paths]
 
     @cached_property

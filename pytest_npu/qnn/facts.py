@@ -9,6 +9,7 @@ Kind = Literal[
     "context_binary",
     "executorch",
     "onnx",
+    "onnx_epcontext",
     "gguf",
     "program",
     "library",
@@ -19,6 +20,7 @@ Kind = Literal[
     "script",
     "git_lfs_pointer",
     "other",  # certainly none of the above
+    "unreadable",  # a context binary cut short, or none at all: libQnnSystem refuses both alike
     "unknown",  # perhaps a context binary, but nothing here can tell
 ]
 
@@ -50,6 +52,11 @@ class Sdk:
         if not match:
             return None
         return cls((int(match[2]), int(match[3])), match[1], f"v{match[1]}{match[4] or ''}")
+
+    def is_same_build(self, other: "Sdk") -> bool:
+        """As far as both say: v2.51.0 agrees with every build of that version."""
+        ours, theirs = (re.split("[._]", sdk.build_id) for sdk in (self, other))
+        return all(a == b for a, b in zip(ours, theirs, strict=False))
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,8 @@ class Context:
     graphs: tuple[Graph, ...] = ()
     htp: bool = True  # False for a context of the GPU or another backend
     unread: str = ""  # why libQnnSystem did not describe it
+    rejected: bool = False  # whether that is because it found it malformed
+    certain: bool = False  # whether its container vouches that this is a context binary
 
     @property
     def least_memory(self) -> int:
@@ -121,4 +130,5 @@ class FileFacts:
     executable: Executable | None = None
     contexts: tuple[Context, ...] = ()
     external: tuple[Path, ...] = ()  # context binaries that an ONNX model names
+    context_length: int | None = None  # in tokens, where it is fixed at export
     details: tuple[tuple[str, str | int], ...] = ()

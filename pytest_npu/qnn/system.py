@@ -9,48 +9,48 @@ from pathlib import Path
 from typing import Any
 
 from pytest_npu.core.units import KIB, MIB
-from pytest_npu.qnn.facts import Context, Graph, Sdk, TruncatedFile
+from pytest_npu.qnn import system_child
+from pytest_npu.qnn.facts import Context, Graph, Sdk
 
 HOW_TO_GET_IT = (
     "libQnnSystem reads context binaries, on Linux and Windows: set qnn_sdk (or QNN_SDK_ROOT) to "
     "a whole SDK, or run `pip install 'pytest-npu[qnn]'`."
 )
 DEADLINE = 20.0
-
-_CHILD = Path(__file__).with_name("system_child.py")
-_MARK = "pytest-npu answer: "
-_NOT_A_CONTEXT, _MALFORMED = 30001, 30010
+_REFUSALS = (30001, 30010)  # invalid argument, malformed binary
 
 
-class NotAContext(Exception):
-    pass
-
-
-def describe(path: Path, stated: Context, libraries: Sequence[Path]) -> Context:
-    """Add what the first library that can read it says to what its container has `stated`.
-
-    Raises NotAContext or TruncatedFile where that is the libraries' verdict.
-    """
-    errors, unread = set(), "there is no libQnnSystem for this machine"
-    for library in libraries:
-        answer, trouble = _ask(library, path, stated)
-        if "build_id" in answer:
-            return _context(answer, stated, trouble)
-        errors.add(answer.get("error"))
-        unread = trouble or f"{library} answered with error {answer.get('error')}"
-    if _MALFORMED in errors:
-        raise TruncatedFile(
-            f"truncated or corrupt: libQnnSystem finds the context binary of {stated.size} bytes "
-            f"malformed (error {_MALFORMED})"
-        )
-    if _NOT_A_CONTEXT in errors:
-        raise NotAContext(f"libQnnSystem does not know it (error {_NOT_A_CONTEXT})")
-    return replace(stated, unread=unread)
+def describe(
+    path: Path, stated: Sequence[Context], libraries: Sequence[Path]
+) -> tuple[Context, ...]:
+    """Add what libQnnSystem says of each context in `path` to what its container has stated."""
+    contexts, usable = [], list(libraries)
+    broken = "there is no libQnnSystem for this machine"
+    for context in stated:
+        described = None
+        for library in tuple(usable):
+            answer, trouble = _ask(library, path, context)
+            if "build_id" in answer:
+                described = _context(answer, context, trouble)
+                break
+            if answer.get("error") in _REFUSALS:
+                unread = (
+                    f"libQnnSystem refuses {'its' if context.offset else 'these'} {context.size} "
+                    f"bytes (error {answer['error']}): a truncated or corrupt context binary, or "
+                    "none at all"
+                )
+                described = replace(context, unread=unread, rejected=True)
+            else:
+                # It would cost its deadline again for each of a hundred contexts.
+                usable.remove(library)
+                broken = trouble or f"{library} answered with error {answer.get('error')}"
+        contexts.append(described or replace(context, unread=broken))
+    return tuple(contexts)
 
 
 def _ask(library: Path, path: Path, span: Context) -> tuple[dict[str, Any], str]:
     """All that the child said, and why it did not finish."""
-    words = (_CHILD, library.absolute(), path, span.offset, span.size)
+    words = (system_child.__file__, library.absolute(), path, span.offset, span.size)
     try:
         done = subprocess.run(
             [sys.executable, "-I", "-S", *map(str, words)],
@@ -63,8 +63,8 @@ def _ask(library: Path, path: Path, span: Context) -> tuple[dict[str, Any], str]
         return {}, f"{library} gave no answer in {DEADLINE:g} s"
     answer: dict[str, Any] = {}
     for line in done.stdout.decode(errors="replace").splitlines():
-        if line.startswith(_MARK):
-            answer |= json.loads(line.removeprefix(_MARK))
+        if line.startswith(system_child.MARK):
+            answer |= json.loads(line.removeprefix(system_child.MARK))
     if done.returncode == 0:
         return answer, ""
     said = done.stderr.decode(errors="replace").strip().splitlines()
