@@ -1,0 +1,71 @@
+"""Reads the sections of sh/facts.sh that Android and Linux share."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from pytest_npu.core.facts import DeviceFacts, Health
+from pytest_npu.core.target import Os
+from pytest_npu.core.units import KIB
+from pytest_npu.devices.identity import identify
+
+_MACHINES = {
+    "aarch64|arm64.*": "aarch64",
+    "armv.*|armeabi.*": "arm",
+    "x86_64": "x86_64",
+    "x86|i.86": "x86",
+}
+
+
+def device_facts(
+    os: Os,
+    sections: Mapping[str, str],
+    reported: Mapping[str, str],
+    *,
+    product: str,
+    os_build: str,
+    abis: Iterable[str] = (),
+) -> DeviceFacts:
+    """`reported` is what the system adds to /sys/devices/soc0 for telling the SoC."""
+    soc0 = {name: sections[name] for name in ("soc_id", "machine", "family")}
+    identity = identify(os, {**soc0, **reported})
+    machines = (
+        machine
+        for name in (sections["uname"], *abis)
+        for pattern, machine in _MACHINES.items()
+        if re.fullmatch(pattern, name.strip())
+    )
+    libraries = frozenset(re.findall(r"(?<!\S)[\w+.-]+\.so[\w.]*(?!\S)", sections["libraries"]))
+    memory = re.search(r"MemTotal:\s*(\d+)", sections["memory"])
+    return DeviceFacts(
+        os=os,
+        soc=identity.soc,
+        chip=printable(identity.chip),
+        foreign=identity.foreign,
+        product=printable(product),
+        os_build=printable(os_build),
+        machines=tuple(dict.fromkeys(machines)),
+        loaders=frozenset(sections["loaders"].split()) or None,
+        libraries=libraries or None,
+        ram_bytes=int(memory[1]) * KIB if memory else None,
+        # Containers share their host's boot id, but not the folder that holds the lease.
+        identity=f"{sections['boot_id']}/{sections['volume'].strip()}",
+    )
+
+
+def printable(text: str) -> str:
+    """Without the stray bytes that paths need kept, and that no report can hold."""
+    return text.encode(errors="surrogateescape").decode(errors="replace").strip("\0 \n")
+
+
+def hottest(readings: Iterable[float]) -> float | None:
+    """Unwired sensors read 0, far below it, or absurdly high."""
+    return max((degrees for degrees in readings if -30 < degrees < 100 and degrees), default=None)
+
+
+def kernel_health(sections: Mapping[str, str]) -> Health:
+    millidegrees = re.findall(r"-?\d+", sections["skin"])
+    capacity = re.search(r"\d+", sections["capacity"])
+    return Health(
+        temperature_c=hottest(int(value) / 1000 for value in millidegrees),
+        battery=float(capacity[0]) if capacity else None,
+    )

@@ -1,0 +1,11 @@
+# What differs on Android: mksh, and toybox 0.8.0 (Android 10) or later.
+# Builtins are used where there are any, since starting a program is slow on a phone.
+
+put() { print -rn -- "$1"; }
+
+move() { rename "$1" "$2"; }
+
+timed() { toybox time -v "$@"; }
+
+# system_log PID SINCE
+system_log() { logcat -d -v threadtime --pid="$1" -T "$2"; }
