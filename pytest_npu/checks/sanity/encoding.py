@@ -9,7 +9,7 @@ _NOT_TEXT = regex.compile(r"[\ufffd\p{Cs}\x00-\x08\x0b\x0e-\x1a\x1c-\x1f\x7f-\x9
 _QUOTED_REPLACEMENT = regex.compile(r"""[`"'(“]\ufffd[`"')”]""")
 _TOKEN_MARKS = regex.compile(
     r"""
-      (?<=[\p{Ll}.,:!?])[ĠĊ] | (?<=[Ã-ô])[Ģ-Ń] | (?<=[ã-é][¡-¿])[Ģ-Ń]  # byte-level BPE
+      (?<=[\p{Ll}.,:!?])[ĠĊ] | [ÃÐÑØÙ][Ģ-Ń] | [à-é][¡-¿Ģ-Ń]{2}  # byte-level BPE
     | ▁(?=\p{L}) | (?<=\w\ )\#\#(?=\p{Ll}) | <0x[0-9A-F]{2}>         # SentencePiece, WordPiece
     | (?<=\ )Ġ(?=[a-z]+\ Ġ[a-z]+\ Ġ)
     """,
@@ -18,6 +18,7 @@ _TOKEN_MARKS = regex.compile(
 _ABOUT_ENCODING = regex.compile(r"(?i)tokeni[sz]|\bBPE\b|sentencepiece|mojibake|\bUTF-?8\b")
 _UNSPACED = regex.compile(r"(?<!\S)\S{40,}+")
 _SPACED_LETTERS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]+")
+_TWO_CLAUSES = regex.compile(r"\p{Ll}{16}(?:,\p{Ll}{10}|[.!?]\p{Lu}\p{Ll}{12})")
 _NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]")
 
 
@@ -26,12 +27,12 @@ def find_broken_bytes(text: str, prompt: str) -> str | None:
         return f"bytes that are not text: {excerpt(text, max(0, found.start() - 20))}"
     if not _ABOUT_ENCODING.search(f"{prompt} {text}"):
         marks = list(_TOKEN_MARKS.finditer(text))
-        if len(marks) >= 3:
+        if len(marks) >= 3 or (marks and marks[0].start() == 0):
             return f"tokens that were not decoded: {excerpt(text, max(0, marks[0].start() - 20))}"
         if (start := _mojibake(text)) is not None:
             return f"UTF-8 read as another encoding: {excerpt(text, start)}"
     for run in _UNSPACED.finditer(text):
-        if _is_run_together(run[0][:120]):
+        if any(map(_is_run_together, (run[0][:120], run[0][-120:]))):
             return f"the spaces between words are lost: {excerpt(text, run.start())}"
     return None
 
@@ -55,9 +56,8 @@ def _is_run_together(run: str) -> bool:
     pieces = _SPACED_LETTERS.findall(run)
     letters = "".join(pieces)
     capitals = sum(map(str.isupper, letters))
-    if _NOT_PROSE.search(run) or len(letters) < 0.85 * len(run) or capitals > 0.12 * len(letters):
+    if _NOT_PROSE.search(run) or capitals > 0.15 * len(letters):
         return False
-    if len(letters) < 12 * len(pieces):
+    if len(letters) < max(0.8 * len(run), 12 * len(pieces)):
         return False
-    punctuated = sum(len(piece) >= 12 for piece in pieces) >= 2 and "," in run[:-1]
-    return punctuated or lexicon.reads_as_words(letters.casefold())
+    return bool(_TWO_CLAUSES.search(run)) or lexicon.reads_as_words(letters.casefold())

@@ -46,13 +46,16 @@ def _english_pairs() -> dict[str, str]:
     return {pair: count for pair, _, count in rows}
 
 
-def affinity(first: str, second: str) -> float:
-    """The log of how much more often these English words follow each other than chance has it."""
+def affinity(first: str, second: str) -> float | None:
+    """The log of how much more often two English words follow each other than by chance.
+
+    None if they are too rare to tell.
+    """
     by_chance = english().get(first, 0) * english().get(second, 0) * _WORDS_IN_CORPUS
     count = _english_pairs().get(f"{first} {second}")
     if count and by_chance:
         return math.log(int(count) / _PAIR_SCALE / by_chance)
-    return math.log(0.5 * _RAREST_PAIR / max(by_chance, _RAREST_PAIR))
+    return math.log(0.4 * _RAREST_PAIR / by_chance) if by_chance > _RAREST_PAIR else None
 
 
 @cache
@@ -88,4 +91,4 @@ def reads_as_words(letters: str) -> bool:
         best = min(splits)
         cost.append(best[0])
         common.append(best[1])
-    return cost[-1] < 0.3 * len(letters) and common[-1] >= max(3, 0.06 * len(letters))
+    return cost[-1] < 0.3 * len(letters) and common[-1] >= max(2, 0.05 * len(letters))

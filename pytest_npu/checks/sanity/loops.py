@@ -15,7 +15,7 @@ _LONGEST_UNIT = 1000
 
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\w+")
 _LIST_NUMBER = regex.compile(r"(?m)^\d{1,4}(?=[.)] )")
-_RULER = regex.compile(r"[-=_*#~.·—|:+/\\ \n\u2500-\u259f]+")
+_RULER = regex.compile(r"[-=_*#^~.·—|:+/\\ \n\u2500-\u259f]+")
 _DATA = regex.compile(r"(?i)(?:[\W\dx]|ff|null|none|true|false|nan)+|[acgtu]")
 _STRUCTURE = regex.compile(r"[|{}=<>\[\];]")
 _ASKS_FOR_REPEATS = regex.compile(
@@ -92,7 +92,7 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
         is_drawing = "\n" in unit and "|" in unit
         if is_drawing or not at_end:
             return (800 if is_drawing else 250) / size
-        return (16 if fills or before.isalnum() else 90) / size
+        return (16 if fills or (before.isalnum() and " " not in unit) else 90) / size
     if _DATA.fullmatch(unit) and any(map(str.isalnum, unit)):
         if not at_end or _ASKS_FOR_DATA.search(prompt):
             return max(5, 2000 / size)
@@ -113,9 +113,8 @@ def _find_circling(text: str) -> str | None:
     tail = text[-1200:]
     if len(_STRUCTURE.findall(tail)) > 3:
         return None
-    words = [word for word in _WORD.finditer(tail) if not word[0].isdigit()]
-    numbers = len(_WORD.findall(tail)) - len(words)
-    if numbers > 0.2 * len(words):
+    words = list(_WORD.finditer(tail))
+    if sum(word[0].isdigit() or len(word[0]) == 1 for word in words) > 0.4 * len(words):
         return None
     for count, span, share in ((24, 1, 0.2), (40, 2, 0.35), (100, 4, 0.35)):
         last = [word[0].casefold() for word in words[-count:]]

@@ -1,17 +1,18 @@
 """Tokens drawn at random. No one sign proves it, so signs are added up along the text.
 
-A clue's weight is roughly the log of how much likelier it is in salad than in good text. The
-stretch with the greatest sum is the suspect, which finds a good opening that decays later too.
+A clue's weight is roughly the log of how much likelier it is in salad than in good text. A stretch
+whose clues add up is a suspect, wherever it starts: a good opening does not excuse what follows.
 """
 
 import re
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, words
 from pytest_npu.checks.sanity.excerpt import excerpt
 
 _ENOUGH = 9.0
+_FENCED = re.compile(r"```\w.*?(?:```|\Z)|```\n.*?```", re.DOTALL)
+_FINISHED = re.compile(r"(?:\w\w[.!?。！？।؟][\"”»]?|```)\Z")
 
 # A prompt can ask for what looks like salad.
 _SOURCES = (
@@ -28,11 +29,27 @@ _SOURCES = (
 
 
 def find_salad(text: str, prompt: str) -> str | None:
-    clues = sorted(chain(*(find(text) for find, asked in _SOURCES if not asked.search(prompt))))
-    for start, end, weight in _suspects(clues):
+    text = text.strip()
+    clues = [clue for find, asked in _SOURCES if not asked.search(prompt) for clue in find(text)]
+    for start, end, weight in _suspects(_in_context(text, sorted(clues))):
         if weight >= _needed(text, start, end):
             return f"token salad: {excerpt(text, start)}"
     return None
+
+
+def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
+    """A repeat adds no evidence, and code may well be stranger than prose."""
+    code = bytearray(len(text))
+    for block in _FENCED.finditer(text):
+        code[block.start() : block.end()] = b"\1" * len(block[0])
+    seen = set()
+    for place, weight in clues:
+        sighting = (text[max(0, place - 10) : place + 10], weight)
+        if weight <= 0:
+            yield place, weight
+        elif sighting not in seen:
+            seen.add(sighting)
+            yield place, weight * (0.4 if code[place] else 1)
 
 
 def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:
@@ -49,7 +66,9 @@ def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:
 
 
 def _needed(text: str, start: int, end: int) -> float:
-    """A broken model seldom recovers, so an odd stretch that good text follows needs more."""
-    if end - start >= 0.6 * len(text.strip()):
-        return _ENOUGH * 0.75
-    return _ENOUGH if len(text) - end <= max(40, end - start) else _ENOUGH * 3
+    """A broken model seldom recovers, and seldom finishes its sentence."""
+    if len(text) - end > max(40, end - start):
+        return 3 * _ENOUGH
+    if _FINISHED.search(text[-5:]):
+        return 1.5 * _ENOUGH
+    return 0.75 * _ENOUGH if end - start >= 0.6 * len(text) else _ENOUGH

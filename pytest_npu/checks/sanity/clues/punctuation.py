@@ -14,7 +14,9 @@ _MARKS = re.compile(r"[!-/:-@\[-`{-~]{2,}")
 _CLASH = re.compile(r"""(?=,[,.;:?!=%^&|>]|[?!][,;]|;[,.:?]|\.[,;?]|[(\[{][,;]|["'][?,.]["'])""")
 _STRAY = re.compile(
     r"""(?<=\s)(?:[(,.;?]|["']{1,2})(?=\s)|(?<![^\s])[A-Za-z\d]{1,3}[*_$^&@#-](?=\s)"""
+    r"|(?<!\s)[ \n]{0,2}\xa0(?=[\s.])|(?<=\s)'s\b"
 )
+_WORDLESS = re.compile(r"(?:[\W\d_]|(?<![^\W\d_])[^\W\d_]{1,2}(?![^\W\d_])){40,}+")
 
 
 def clues(text: str) -> Iterator[Clue]:
@@ -25,6 +27,22 @@ def clues(text: str) -> Iterator[Clue]:
         yield marks.start(), 0.5 * max(0, variety - 2) + 0.8 * clashes
     for stray in _STRAY.finditer(text):
         yield stray.start(), 0.8
+    for stretch in _WORDLESS.finditer(text):
+        if _is_debris(stretch[0].split()):
+            yield from ((stretch.start(), 5.0), (stretch.end() - 1, 5.0))
+
+
+def _is_debris(pieces: list[str]) -> bool:
+    """Lone letters among digits and marks, without the operators of a formula."""
+    letters = [piece for piece in pieces if len(piece) == 1 and piece.isalpha()]
+    mixed = "".join(piece for piece in pieces if len(piece) > 1 and any(map(str.isalnum, piece)))
+    return (
+        len(letters) >= 0.3 * len(pieces)
+        and len(set(letters)) >= 8
+        and len({mark for mark in mixed if not mark.isalnum()}) >= 3
+        and any(map(str.isdigit, mixed))
+        and "=" not in pieces
+    )
 
 
 def _brackets(text: str) -> Iterator[Clue]:

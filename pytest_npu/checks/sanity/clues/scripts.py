@@ -28,7 +28,7 @@ def clues(text: str) -> Iterator[Clue]:
         if previous and (gap := text[previous.end() : run.start()]) in ("", " "):
             yield run.start(), _change(previous, run, glued=not gap)
         if run.lastgroup == "CJK":
-            yield run.end() - 1, sum(map(_character, run[0]))
+            yield from enumerate(map(_character, run[0]), run.start())
         previous = run
     for mark in _CJK_PUNCTUATION.finditer(text):
         yield mark.start(), -3.0
@@ -57,4 +57,4 @@ def _character(character: str) -> float:
         return 0.05
     # The national character sets each put their few thousand common characters first.
     common = any(b"" < character.encode(name, "ignore") < end for name, end in _COMMON_CHARSETS)
-    return 0.22 if common else 0.7
+    return 0.2 if common else 0.7

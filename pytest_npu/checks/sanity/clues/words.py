@@ -2,22 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import regex
 
 from pytest_npu.checks.sanity import lexicon
 from pytest_npu.checks.sanity.clues import Clue
 
-_LETTER = r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+_LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1){_LETTER}++(?:['’\u200c\u200d]{_LETTER}++)*+")
 _CASE_PART = regex.compile(r"\p{Lu}++(?!\p{Ll})|\p{Lu}?\p{Ll}++|\p{Lu}")
-_CLAUSE_END = regex.compile(r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።།]["”»')*]{0,3}\s| [-–—:;!?|] """)
+_CLAUSE_END = regex.compile(
+    r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።]["”»')*]{0,3}\s|\s[-–—:;!?|।]\s|["”»]?[)\]]"""
+)
+_CODE_BEFORE = frozenset("._/\\@#$%&=<`-+:{0123456789")
+_CODE_AFTER = frozenset("_/\\(=`@[+0123456789")
+_NEVER_LAST = frozenset(("the", "a", "an", "of", "and", "or", "their", "your"))
+
 _PASSAGE = 30
+_COMMON = 8e-4  # the share of English text above which a word is one of its commonest
 
 
-@dataclass(frozen=True)
-class _Word:
+class _Word(NamedTuple):
     place: int
     text: str
     key: str  # as the word lists have it
@@ -26,53 +33,53 @@ class _Word:
 
 
 def clues(text: str) -> Iterator[Clue]:
-    """The language is told for each line, or each few dozen words of a long one."""
+    previous = _Word(0, "", "", "", in_code=True)
+    unbroken = 0  # how many words have gone by with no punctuation and no common word
+    for passage in _passages(text):
+        language = _language([word.key for word in passage if not word.in_code])
+        for word in passage:
+            joined = word.gap in (" ", "  ", "\xa0") and not (previous.in_code or word.in_code)
+            unbroken = unbroken + 1 if joined and not _is_common(word, language) else 0
+            if not joined:
+                yield max(0, word.place - 1), _break(previous, word, language)
+            if not word.in_code:
+                weight = _fragments(word, language)
+                if joined:
+                    weight += _capital(previous, word, language)
+                if language != "en":
+                    weight += _foreign(word, language, unbroken)
+                elif joined:
+                    weight += _english_pair(previous, word, unbroken)
+                yield word.place, weight
+            previous = word
+
+
+def _passages(text: str) -> Iterator[list[_Word]]:
+    """Stretches that are likely to be in one language: a line, or a part of a long one."""
     passage: list[_Word] = []
     end = 0
     for found in _WORD.finditer(text):
         gap = text[end : found.start()]
         end = found.end()
-        if len(passage) >= _PASSAGE or ("\n" in gap and len(passage) >= 6):
-            yield from _passage_clues(passage)
+        if len(passage) >= _PASSAGE or ("\n" in gap and len(passage) >= 8):
+            yield passage
             passage = []
-        in_code = _is_code(gap[-1:], text[end : end + 2])
+        after = text[end : end + 2]
+        in_code = (
+            gap[-1:] in _CODE_BEFORE
+            or after[:1] in _CODE_AFTER
+            or (after[:1] == "." and after[1:].isalpha())
+        )
         passage.append(_Word(found.start(), found[0], found[0].casefold(), gap, in_code))
-    yield from _passage_clues(passage)
-
-
-def _is_code(before: str, after: str) -> bool:
-    if before.isdigit() or before in set("._/\\@#$%&=<`-+:{"):
-        return True
-    return after[:1] in set("_/\\(=`@[+0123456789") or (after[:1] == "." and after[1:].isalpha())
-
-
-def _passage_clues(passage: list[_Word]) -> Iterator[Clue]:
-    prose = [word.key for word in passage if not word.in_code]
-    language = _language(prose)
-    for previous, word in zip([None, *passage], passage, strict=False):
-        follows = previous is not None and word.gap.strip(" ") == "" and len(word.gap) < 3
-        if _CLAUSE_END.match(word.gap):
-            yield word.place - 1, -1.0 if language == "en" else -2.5
-        elif "\n" in word.gap:
-            yield word.place - 1, -0.5
-        if word.in_code:
-            yield word.place, -0.2
-            continue
-        weight = _fragments(word, language)
-        if language != "en":
-            weight += _foreign(word, language)
-        elif previous and follows and not previous.in_code:
-            weight += _english_pair(previous, word)
-        if previous and follows and language != "de" and previous.text.islower():
-            weight += 0.4 * word.text.istitle()
-        yield word.place, weight
+    yield passage
 
 
 def _language(keys: list[str]) -> str | None:
     english = lexicon.english()
     shares = [english.get(key, 0) for key in keys]
     known = sum(map(bool, shares))
-    if known >= 0.85 * len(keys):
+    grammar = sum(share >= _COMMON for share in shares)
+    if known >= 0.85 * len(keys) or (known >= 0.7 * len(keys) and grammar >= 0.25 * len(keys)):
         return "en"
     votes = Counter(
         language
@@ -81,7 +88,7 @@ def _language(keys: list[str]) -> str | None:
         for language in _vocabulary(key).common.get(key, ())
     )
     [(best, count)] = votes.most_common(1) or [("", 0)]
-    if count >= max(2, 0.13 * len(keys), sum(share >= 1e-3 for share in shares)):
+    if count >= max(2, 0.12 * len(keys), grammar):
         return best
     long_and_known = sum(len(key) > 3 and key in english for key in keys)
     return "en" if known >= 0.4 * len(keys) and long_and_known >= 0.25 * len(keys) else None
@@ -91,33 +98,66 @@ def _vocabulary(key: str) -> lexicon.Vocabulary:
     return lexicon.vocabulary(latin=key[0] < "\u0370" or "\u1e00" <= key[0] < "\u1f00")
 
 
-def _english_pair(first: _Word, second: _Word) -> float:
+def _is_common(word: _Word, language: str | None) -> bool:
+    if language == "en":
+        return lexicon.english().get(word.key, 0) >= _COMMON
+    return language in _vocabulary(word.key).common.get(word.key, ())
+
+
+def _break(previous: _Word, word: _Word, language: str | None) -> float:
+    """Punctuation speaks for the text where it stands in a likely place."""
+    if language == "en" and previous.text in _NEVER_LAST and word.gap[:2] in (". ", ".\n", ", "):
+        return 0.0 if previous.in_code or previous.text == "a" else 1.5
+    if word.gap == ". " and word.text.islower() and len(previous.key) > 1:
+        return 0.7
+    if _CLAUSE_END.match(word.gap):
+        return -1.3 if language == "en" else -2.5
+    return -0.5 if "\n" in word.gap else -0.2
+
+
+def _capital(previous: _Word, word: _Word, language: str | None) -> float:
+    if not (previous.text.islower() and word.text.istitle()) or word.text == "I":
+        return 0.0
+    if _is_common(word, language):
+        return 0.3 if language == "de" else 1.3
+    return 0.0 if language == "de" else 0.35
+
+
+def _english_pair(first: _Word, second: _Word, unbroken: int) -> float:
     if not (first.key.isalpha() and second.key.isalpha()):  # The tables have no apostrophes.
-        return -0.3
+        return -0.4
     if len(first.key) == len(second.key) == 1:
         return 0.0
-    return min(2.5, max(-2.5, 0.2 - lexicon.affinity(first.key, second.key)))
+    affinity = lexicon.affinity(first.key, second.key)
+    if affinity is not None:
+        return min(1.0 if first.text.isupper() else 2.8, max(-2.3, 0.1 - affinity * 0.9))
+    if unbroken < 2:
+        return -0.2
+    if min(len(first.key), len(second.key)) < 4 or (first.text + second.text[0]).isupper():
+        return 0.3
+    return 0.5 if unbroken < 6 else 1.1
 
 
-def _foreign(word: _Word, language: str | None) -> float:
+def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
     """Sentences are held together by their language's few common words, and by punctuation."""
-    vocabulary = _vocabulary(word.key)
-    if language in vocabulary.common.get(word.key, ()):
+    if _is_common(word, language):
         return -0.4
-    if len(word.key) < 4:
+    if len(word.key) < 4 and word.key.isascii():
         return 0.1
-    return 0.4 if word.key in vocabulary.known or word.key in lexicon.english() else 0.2
+    known = word.key in _vocabulary(word.key).known or word.key in lexicon.english()
+    return (0.3 if known else 0.2) * (1 if unbroken < 8 else 2.2)
 
 
 def _fragments(word: _Word, language: str | None) -> float:
     """Pieces of words that were glued together, which an identifier's whole words are not."""
     english = lexicon.english()
-    if word.key in english or len(word.key) < 6:
+    if word.key in english or not 5 <= len(word.key) < 60 or not word.key.isalpha():
         return 0.0
     parts = _CASE_PART.findall(word.text)
-    if len(parts) > 1 and len(word.key) < 60:
+    if len(parts) > 1:
         odd = sum(
-            len(part) > 4 and not part.isupper() and part.lower() not in english for part in parts
+            part == "The" or (len(part) > 4 and not part.isupper() and part.lower() not in english)
+            for part in parts
         )
-        return min(4.0, 0.3 + 1.5 * odd)
-    return 0.7 if language == "en" and word.key.isalpha() and len(word.key) < 40 else 0.0
+        return min(4.0, 0.2 + 1.5 * odd)
+    return 0.7 if language == "en" and len(word.key) < 40 else 0.0
