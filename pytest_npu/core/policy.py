@@ -47,3 +47,6 @@ class Policy:
     excepts: tuple[Scope, ...] = ()
     baseline: Path | None = None
     waivers: tuple[Waiver, ...] = ()
+
+    def excepts_case(self, key: CaseKey) -> bool:
+        return any(scope.covers(key) for scope in self.excepts)

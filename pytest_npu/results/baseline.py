@@ -155,12 +155,15 @@ class Baseline:
             text=entry.text,
         )
 
-    def add(self, start: RunStart, result: CaseResult, *, replace: bool = False) -> bool:
-        """False if it has this run's figures already. `replace` drops the earlier ones."""
+    def forget(self, key: CaseKey) -> None:
+        self._cases.pop(key, None)
+
+    def add(self, start: RunStart, result: CaseResult) -> bool:
+        """False if it has this run's figures already."""
         key, figures = result.key, known(**result.figures)
         entries = self._cases.setdefault(key, {})
         entry = entries.get((result.workload, result.backend))
-        earlier = entry.accepted if entry and not replace else []
+        earlier = entry.accepted if entry else []
         if any(run.run == start.id for run in earlier):
             return False
         accepted = Accepted(

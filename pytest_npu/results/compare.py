@@ -38,9 +38,11 @@ def compare(
     reference = baseline.reference(result) if baseline else None
     if reference:
         comparison = _against(reference, result, tolerance, more, control)
+        borrowed = tuple(_other_units(reference, result))
         return replace(
             comparison,
-            notes=(*comparison.notes, *_other_units(reference, result)),
+            notes=comparison.notes + borrowed,
+            other_unit=bool(borrowed),
             baseline_text=reference.text,
             baseline_digest=reference.digest,
             changed=tuple(_changed(reference, result)),

@@ -81,6 +81,7 @@ class Comparison:
     baseline_digest: str = ""  # of the accepted figures that it was held against
     changed: tuple[str, ...] = ()  # since the baseline: runner, model, SDK, OS build
     unjudged: tuple[str, ...] = ()  # figures on which no verdict could be reached
+    other_unit: bool = False  # this device has no accepted figures, so another's were used
 
     @property
     def fails(self) -> bool:

@@ -9,7 +9,6 @@ from pytest_npu.results.record import CaseResult, Change
 from pytest_npu.results.wording import counted
 
 SPEED = (*RATES, "ttft_ms")
-HIGHER_IS_BETTER = frozenset({*RATES, "pass_rate", "npu_weight_share", "generated_tokens"})
 TOLERANCES = {"perplexity": 0.02, **dict.fromkeys(MEMORY, 0.10)}
 MEMORY_FLOOR_MB = 8  # a small process's peak wanders by more than a tenth of itself
 
@@ -23,7 +22,7 @@ PAIRS = 10
 
 def worsening(figure: str, change: float) -> float:
     """Positive where worse, and rounded so that a change of exactly 6% reaches 6%."""
-    return round(-change if figure in HIGHER_IS_BETTER else change, 9)
+    return round(-change if figure in RATES else change, 9)
 
 
 def _reaches(figure: str, change: float, line: float) -> bool:

@@ -1,13 +1,31 @@
-"""Writes a run's views from its results.jsonl."""
+"""Writes the files that people and CI systems read."""
 
+import json
 from pathlib import Path
 
 from pytest_npu.results import junit
+from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import read_run
+from pytest_npu.results.report.page import write_report
+from pytest_npu.results.signoff import summary
 from pytest_npu.results.stored import write_whole
+from pytest_npu.results.verdict import Verdict, of_runs
 
 
 def write_views(folder: Path, baseline: Path | None = None) -> None:
-    run = read_run(folder)
-    facts = {"run": run.start.id, "started": run.start.started, "build_id": run.start.build_id}
-    write_whole(folder / "junit.xml", junit.render(run.results.values(), run.problems, facts))
+    """A run's junit.xml and report.html, from its results.jsonl."""
+    verdict = of_runs([read_run(folder)])
+    _write_junit(folder, verdict)
+    write_report(folder / "report.html", verdict, Baseline.load(baseline) if baseline else None)
+
+
+def write_signoff(folder: Path, verdict: Verdict, baseline: Baseline | None) -> None:
+    write_whole(folder / "signoff.json", json.dumps(summary.as_json(verdict), indent=2) + "\n")
+    write_whole(folder / "summary.md", summary.as_markdown(verdict))
+    _write_junit(folder, verdict)
+    write_report(folder / "report.html", verdict, baseline)
+
+
+def _write_junit(folder: Path, verdict: Verdict) -> None:
+    facts = {"verdict": verdict.word, "build_id": ", ".join(verdict.build_ids)}
+    write_whole(folder / "junit.xml", junit.render(verdict.results, verdict.gaps, facts))

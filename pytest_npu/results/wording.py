@@ -21,6 +21,14 @@ LABELS = {
     "pass_rate": "pass rate",
 }
 
+OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed",
+    "error": "not judged",
+    "xfailed": "known failure",
+    "skipped": "skipped",
+}
+
 NOT_COMPARED = {
     "inconclusive": "comparison inconclusive",
     "not-comparable": "not comparable",
@@ -55,9 +63,9 @@ def some_of(names: Iterable[str], limit: int = 3) -> str:
 def tally(results: Iterable[CaseResult]) -> str:
     counts = Counter(result.outcome for result in results)
     return ", ".join(
-        counted(counts[outcome], outcome)
-        if outcome == "error"
-        else f"{counts[outcome]:,} {outcome}"
+        counted(counts[outcome], OUTCOMES[outcome])
+        if outcome == "xfailed"
+        else f"{counts[outcome]:,} {OUTCOMES[outcome]}"
         for outcome in WORST_FIRST
         if counts[outcome]
     )
@@ -85,6 +93,14 @@ def change_text(change: Change) -> str:
     )
 
 
+def changed_text(comparison: Comparison) -> str:
+    if comparison.changed:
+        return f"changed since the baseline: {', '.join(comparison.changed)}"
+    if comparison.baseline_digest:
+        return "runner, model, SDK and OS build are as in the baseline"
+    return "against the control, with no baseline"
+
+
 def comparison_text(comparison: Comparison) -> str:
     """The first line says what came of it."""
     regressions = [change_text(change) for change in comparison.changes if change.regressed]
@@ -94,8 +110,8 @@ def comparison_text(comparison: Comparison) -> str:
         lines = [f"{NOT_COMPARED[comparison.status]}: {'; '.join(comparison.notes)}"]
     else:
         lines = ["no regression", *map(change_text, comparison.changes), *comparison.notes]
-    if comparison.changed:
-        lines.append(f"changed since the baseline: {'; '.join(comparison.changed)}")
+    if regressions or comparison.changed:
+        lines.append(changed_text(comparison))
     return "\n".join(lines)
 
 
@@ -117,6 +133,7 @@ def caveats(result: CaseResult) -> list[str]:
         "throttled": result.throttled,
         "preflight ignored": result.preflight_ignored,
         "NPU inferred": result.npu_evidence == "inferred",
-        f"{result.attempts} attempts": result.attempts > 1,
+        "retried": result.attempts > 1,
+        "another unit's baseline": bool(result.comparison and result.comparison.other_unit),
     }
     return [caveat for caveat, holds in found.items() if holds]

@@ -1,0 +1,80 @@
+"""What the report shows of one case."""
+
+import os
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from pytest_npu.results.baseline import Baseline, Reference
+from pytest_npu.results.record import Attempt, CaseResult, Change, Invocation
+from pytest_npu.results.report import plots
+from pytest_npu.results.run import Run
+from pytest_npu.results.verdict import Sourced
+
+
+@dataclass(frozen=True)
+class Command:
+    role: str
+    line: str
+    exit_code: int | None
+
+
+@dataclass(frozen=True)
+class CaseView:
+    anchor: str
+    result: CaseResult
+    run: Run | None
+    reference: Reference | None
+    changes: dict[str, Change]
+    commands: list[tuple[Command, int]]  # each, and how often it ran
+    faults: list[Attempt]
+    prompt: str | None
+    baseline_text: str | None
+    memory: plots.Line | None
+    logs: str | None  # a link
+
+    def old(self, figure: str) -> float | None:
+        """What a figure was held against or, failing that, what the baseline has."""
+        if figure in self.changes:
+            return self.changes[figure].old
+        return self.reference.figures.get(figure) if self.reference else None
+
+
+def view_of(case: Sourced, anchor: str, baseline: Baseline | None, folder: Path) -> CaseView:
+    """`folder` is where the page will lie."""
+    result, run, comparison = case.result, case.run, case.result.comparison
+    attempts = run.attempts_by_case.get(result.key, []) if run else []
+    invocations = attempts[-1].invocations if attempts else ()
+    subjects = [invocation for invocation in invocations if invocation.role == "subject"]
+    reference = baseline.reference(result) if baseline else None
+    accepted_text = reference.text if reference else None
+    prompts = [one.prompt for one in subjects if len(subjects) == 1 or one.text == result.text]
+    heaviest = max(subjects, key=lambda one: one.figures.get("peak_rss_mb", 0), default=None)
+    return CaseView(
+        anchor=anchor,
+        result=result,
+        run=run,
+        reference=reference,
+        changes={change.figure: change for change in comparison.changes} if comparison else {},
+        commands=list(Counter(map(_command, invocations)).items()),
+        faults=[attempt for attempt in attempts if attempt.fault],
+        prompt=prompts[-1] if prompts else None,
+        baseline_text=comparison.baseline_text if comparison else accepted_text,
+        memory=plots.memory(heaviest.memory_trace) if heaviest else None,
+        logs=_link(run.folder / result.logs, folder) if run and result.logs else None,
+    )
+
+
+def _command(invocation: Invocation) -> Command:
+    settings = (f"{name}={shlex.quote(value)}" for name, value in invocation.env.items())
+    line = " ".join([*settings, shlex.join(invocation.argv)])
+    return Command(invocation.role, line, invocation.exit_code)
+
+
+def _link(path: Path, folder: Path) -> str | None:
+    try:
+        return quote(Path(os.path.relpath(path, folder)).as_posix(), errors="replace")
+    except ValueError:  # on another drive
+        return None

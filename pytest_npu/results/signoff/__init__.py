@@ -1,0 +1,1 @@
+"""Holds runs against what a release must show."""
