@@ -48,7 +48,9 @@ FARMS = (
 )
 
 
-def alarms(farm: Farm, dice: random.Random, drop: float) -> dict[str, bool]:
+def alarms(
+    farm: Farm, dice: random.Random, drop: float, tolerance: float | None = None
+) -> dict[str, bool]:
     """One check, with a baseline of its own, as each rule judges it."""
     baseline = Baseline()
     for number in range(KEPT_RUNS):
@@ -63,9 +65,10 @@ def alarms(farm: Farm, dice: random.Random, drop: float) -> dict[str, bool]:
     def pairs(count: int) -> list[tuple[dict[str, float], dict[str, float]]]:
         return [(farm.repeat(dice, old), farm.repeat(dice, new)) for _ in range(count)]
 
+    tolerances = {"decode_tps": tolerance} if tolerance else {}
     return {
-        "D": compare(result, baseline, {}, more=more).fails,
-        "F": compare(result, baseline, {}, more=more, control=Control({}, {}, pairs)).fails,
+        "D": compare(result, baseline, tolerances, more=more).fails,
+        "F": compare(result, baseline, tolerances, more=more, control=Control({}, {}, pairs)).fails,
     }
 
 

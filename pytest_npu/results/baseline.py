@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import median
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from pytest_npu.core.case import CaseKey
 from pytest_npu.core.errors import ConfigError
-from pytest_npu.core.figures import known
+from pytest_npu.core.figures import FIGURE_NAMES, known
 from pytest_npu.core.units import MIB, format_size
 from pytest_npu.results.files import Files, digest
 from pytest_npu.results.record import CaseResult, RunStart
@@ -38,7 +38,15 @@ class Accepted(_Stored):
     sdk: str
     runner_files: str  # a key of the file's `files`, since many cases share one set
     model_files: str
-    figures: dict[str, Annotated[float, Field(ge=0, strict=True)]]
+    figures: dict[str, Annotated[float, Field(strict=True)]]
+
+    @field_validator("figures")
+    @classmethod
+    def _measured(cls, figures: dict[str, float]) -> dict[str, float]:
+        """A misspelt figure, or a rate of 0, would quietly go unjudged."""
+        if odd := figures.keys() - (known(**figures).keys() & FIGURE_NAMES):
+            raise ValueError(f"no run measures {min(odd)} as {figures[min(odd)]}")
+        return figures
 
 
 class _Entry(_Stored):
@@ -70,6 +78,9 @@ class Reference:
 
     def values(self, figure: str) -> list[float]:
         return [run.figures[figure] for run in self.runs if figure in run.figures]
+
+    def holds(self, run_id: str) -> bool:
+        return any(run.run == run_id for run in self.runs)
 
     @property
     def figures(self) -> dict[str, float]:
@@ -120,7 +131,8 @@ class Baseline:
         document = _Document.model_validate(fields)
         baseline = cls(_files=document.files)
         for entry in document.cases:
-            key = CaseKey(entry.suite.replace("\\", "/"), entry.case, entry.target, entry.model)
+            suite, target = entry.suite.replace("\\", "/"), entry.target.casefold()
+            key = CaseKey(suite, entry.case, target, entry.model)
             entries = baseline._cases.setdefault(key, {})
             if entries.setdefault((entry.workload, entry.backend), entry) is not entry:
                 raise ConfigError(f"{key} is in it twice")
@@ -175,7 +187,9 @@ class Baseline:
             sdk=result.sdk,
             runner_files=self._keep(result.runner_files),
             model_files=self._keep(result.model_files),
-            figures={name: float(f"{figures[name]:.6g}") for name in sorted(figures)},
+            figures={
+                name: float(f"{figures[name]:.6g}") for name in FIGURE_NAMES if name in figures
+            },
         )
         own = [run for run in earlier if run.device == result.device]
         outgrown = own[: 1 - KEPT_RUNS]

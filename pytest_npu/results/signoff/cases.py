@@ -12,6 +12,7 @@ from pytest_npu.core.causes import Cause
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.compare import compare
 from pytest_npu.results.record import CaseResult, Comparison, Outcome, Problem
+from pytest_npu.results.run import Run
 from pytest_npu.results.signoff.waivers import Waivers
 from pytest_npu.results.wording import NOT_COMPARED, change_text, changed_text
 
@@ -19,8 +20,9 @@ JUDGED_LATE = "compared at sign-off, since its run did not use this baseline"
 
 
 def assess(
-    result: CaseResult, case: Case, baseline: Baseline | None, waivers: Waivers, today: date
+    run: Run, case: Case, baseline: Baseline | None, waivers: Waivers, today: date
 ) -> CaseResult:
+    result = run.results[case.key]
     if result.outcome == "skipped":
         fix = "Run it, or give it an `except` entry in the policy."
         message = f"it is required, and was skipped: {result.reason}"
@@ -30,7 +32,7 @@ def assess(
     only_worse = result.checks_passed and result.comparison and result.comparison.fails
     if result.outcome != "passed" and not only_worse:
         return result
-    result = replace(result, comparison=_comparison(result, case, baseline))
+    result = replace(result, comparison=_comparison(result, run.start.id, case, baseline))
     result = _weigh_regressions(result, waivers)
     gap = _comparison_gap(result.comparison, required=baseline is not None) or _ignored(result)
     return _as("error", result, gap) if gap and result.outcome != "failed" else result
@@ -49,7 +51,9 @@ def _known_failure(result: CaseResult, case: Case, today: date) -> CaseResult:
     return _as("failed", result, replace(problem, message=f"its xfail {why}: {problem.message}"))
 
 
-def _comparison(result: CaseResult, case: Case, baseline: Baseline | None) -> Comparison | None:
+def _comparison(
+    result: CaseResult, run_id: str, case: Case, baseline: Baseline | None
+) -> Comparison | None:
     """The run's own where it used the policy's figures, since only a run can repeat and pair."""
     recorded = result.comparison
     if baseline is None:
@@ -61,9 +65,9 @@ def _comparison(result: CaseResult, case: Case, baseline: Baseline | None) -> Co
     if late.changes:
         late = replace(late, notes=(*late.notes, JUDGED_LATE))
     kept = {c.figure: c for c in recorded.changes if c.regressed} if recorded else {}
-    if not (recorded and kept):
+    if not (recorded and kept) or (reference and reference.holds(run_id)):
         return late
-    # A regression that a run found is not undone by another baseline.
+    # A regression that a run found stands, unless that very run has since been accepted.
     changes = {change.figure: change for change in late.changes} | kept
     status = "regression" if reference else late.status
     return replace(late, status=status, changes=(*changes.values(),), changed=recorded.changed)

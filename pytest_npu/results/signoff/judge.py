@@ -31,7 +31,7 @@ def judge(
     waivers = Waivers(policy.waivers, today)
     tried = {
         case.key: [
-            Sourced(assess(run.results[case.key], case, baseline, waivers, today), run)
+            Sourced(assess(run, case, baseline, waivers, today), run)
             for run in runs
             if case.key in run.results
         ]
@@ -54,7 +54,7 @@ def judge(
         )
         (notes if runs else gaps).append(said)
     if baseline:
-        notes += _own_baseline(cases, runs, baseline)
+        notes += _own_baseline(cases, baseline)
     return Verdict(runs, cases, gaps, notes, release=True)
 
 
@@ -88,8 +88,10 @@ def _caveats(cases: Sequence[Sourced]) -> Iterator[str]:
         yield f"{counted(count, 'case')}: {caveat}"
 
 
-def _own_baseline(cases: Sequence[Sourced], runs: Sequence[Run], baseline: Baseline) -> list[str]:
-    ids = {run.start.id for run in runs}
-    references = filter(None, (baseline.reference(case.result) for case in cases))
-    count = sum(any(run.run in ids for run in reference.runs) for reference in references)
+def _own_baseline(cases: Sequence[Sourced], baseline: Baseline) -> list[str]:
+    count = sum(
+        reference.holds(case.run.start.id)
+        for case in cases
+        if case.run and (reference := baseline.reference(case.result))
+    )
     return [f"{counted(count, 'case')}: the baseline holds these very runs"] if count else []

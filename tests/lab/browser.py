@@ -1,0 +1,45 @@
+"""A real headless Chromium for the report, and actionlint for the CI example."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from tests.lab import toolchain
+
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+def _chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def why_unavailable():
+    return None if _chromium() else "no Chromium on PATH"
+
+
+def setup():
+    if not _chromium() and shutil.which("apt-get") and os.geteuid() == 0:
+        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "install", "-y", "--no-install-recommends", "chromium"], check=True)
+    actionlint()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if reason := why_unavailable():
+        toolchain.unavailable(reason)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=_chromium(), args=_QUIET)
+
+
+def actionlint():
+    def fetch(prefix):
+        asyncio.run(toolchain._install("actionlint", prefix))
+
+    return toolchain.cached("actionlint", fetch) / "bin" / "actionlint"
