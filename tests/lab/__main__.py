@@ -1,10 +1,20 @@
-"""What `./dev` asks of the lab: `python -m tests.lab fetch`."""
+"""What `./dev` asks of the lab."""
 
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
-from tests.lab import toolchain
+import yaml
+
+from tests.lab import android, toolchain, windows
 
 ARTIFACTS = Path(__file__).resolve().parents[2] / "artifacts"
+PHONES = {"lab-8gen3": "SM8650", "lab-8elite": "SM8750"}
 
 
 def fetch() -> None:
@@ -12,6 +22,45 @@ def fetch() -> None:
     _link("llama.cpp", toolchain.llama_cpp())
     for quant in toolchain.QUANTS:
         _link(f"models/smol-{quant}.gguf", toolchain.smollm2(quant))
+
+
+def setup() -> list[str]:
+    """Install all that this machine can have, and say why it cannot have the rest."""
+    fetch()
+    # First, since it installs bubblewrap, with which both labs try whether they can run here.
+    windows.setup()
+    if not windows.why_unavailable():
+        _link("standin", windows.standin_llm().parent)
+    if not android.why_unavailable():
+        android.setup()
+    reasons = [reason for lab in (android, windows) if (reason := lab.why_unavailable())]
+    for reason in reasons:
+        print(f"lab: {reason}", file=sys.stderr)
+    return reasons
+
+
+def run(command: list[str]) -> int:
+    if setup():
+        return 2
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="npu-lab-")))
+        phones = stack.enter_context(android.PhoneLab(folder / "phones"))
+        box = stack.enter_context(windows.WindowsLab(folder / "box"))
+        devices = {name: {"adb": phones.add_phone(soc).serial} for name, soc in PHONES.items()}
+        farm = folder / "devices.yaml"
+        farm.write_text(
+            yaml.safe_dump({"devices": {**devices, "lab-xelite": box.device_entry}}),
+            encoding="utf-8",
+        )
+        # Ctrl-C reaches the command too, which needs its devices while it cleans up.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        env = {**os.environ, **phones.env, "NPU_DEVICES": str(farm)}
+        try:
+            status = subprocess.call(command, env=env)
+        except OSError as error:
+            print(f"lab: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+            return 127
+        return status if status >= 0 else 128 - status
 
 
 def _link(name: str, target: Path) -> None:
@@ -22,5 +71,18 @@ def _link(name: str, target: Path) -> None:
         link.symlink_to(target)
 
 
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tests.lab")
+    parser.add_argument("action", choices=["fetch", "setup", "run"])
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    if arguments.action == "run":
+        if not arguments.command:
+            parser.error("name a command, as in: ./dev lab pytest --soc 8gen3 suites/")
+        return run(arguments.command)
+    {"fetch": fetch, "setup": setup}[arguments.action]()
+    return 0
+
+
 if __name__ == "__main__":
-    fetch()
+    sys.exit(main())
