@@ -11,7 +11,13 @@ from pytest_npu.core.requests import Bench, Generate, Perplexity
 from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, NpuEvidence, Reading, Runtime
 from pytest_npu.runtimes.files import absent, model_path
 from pytest_npu.runtimes.options import Options, read_options
-from pytest_npu.runtimes.prompts import PROMPT_FILE, as_generation, extra_args, roomy_context
+from pytest_npu.runtimes.prompts import (
+    PROMPT_FILE,
+    as_generation,
+    extra_args,
+    no_effect,
+    roomy_context,
+)
 from pytest_npu.runtimes.scan import number
 from pytest_npu.runtimes.transcript import Transcript
 
@@ -127,7 +133,7 @@ def _unheeded(request: Generate, used: set[str]) -> tuple[str, ...]:
         "max_tokens": request.max_tokens,
     }
     return tuple(
-        f"`{name}` had no effect: the runner's argv has no {{{name}}}"
+        no_effect(name, f"the runner's argv has no {{{name}}}")
         for name, value in asked.items()
         if value and name not in used
     )

@@ -1,11 +1,13 @@
 """Finding a model's files, on the host or on the device."""
 
+import re
 from pathlib import PurePath
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.model import Model, OnDevice
 from pytest_npu.runtimes.base import FileSource
+from pytest_npu.runtimes.sources import HostFiles
 
 
 def model_path(model: Model) -> PurePath:
@@ -43,3 +45,17 @@ def only_file(source: FileSource, folder: PurePath, pattern: str) -> PurePath:
             "Name the file itself in the model's `path`.",
         )
     return found[0]
+
+
+def first_file(source: FileSource, folder: PurePath, *names: str) -> PurePath | None:
+    return next(filter(source.is_file, (folder / name for name in names)), None)
+
+
+def read_start(source: FileSource, path: PurePath, limit: int) -> bytes | None:
+    """The start of a file that may be huge. None on a device, which gives only whole files."""
+    return source.read(path, limit) if isinstance(source, HostFiles) else None
+
+
+def plain_name(path: PurePath) -> str:
+    """A name that any program takes: some split at commas, and on Windows misread non-ASCII."""
+    return re.sub(r"[^A-Za-z0-9._+-]|^-", "_", path.name)

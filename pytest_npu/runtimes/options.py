@@ -22,7 +22,7 @@ def read_options(model: Model, schema: type[T]) -> T:
         first = error.errors()[0]
     key, names = str(first["loc"][0]), list(schema.model_fields)
     if key in names:
-        raise bad_option(model, key, first["msg"])
+        raise bad_option(model, key, first["msg"].removeprefix("Value error, "))
     hint = did_you_mean(key, names) or f"; it has {', '.join(names) or 'none'}"
     message = f"model {model.name}: {model.runner.kind} has no option {key!r}{hint}"
     raise ConfigError(message, model.where)

@@ -1,11 +1,16 @@
 """Requests in the terms that every runtime shares."""
 
-from itertools import cycle, islice
+import re
+from itertools import cycle, islice, pairwise
 
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.requests import Bench, Generate
 from pytest_npu.runtimes.base import Job
 
 PROMPT_FILE = "prompt.txt"
+SPECIAL_TOKEN = r"<[^<>\s]{1,40}>|\[/?[A-Za-z_]{1,20}\]"
+_LIKELY_TOKEN = re.compile(rf"{SPECIAL_TOKEN}|[A-Za-z]{{1,6}}|[^ ]| {{2,4}}")
 
 # Words so common that every tokenizer has one token for each.
 _STORY = (
@@ -51,3 +56,29 @@ def roomy_context(job: Job) -> int:
 
 def extra_args(job: Job) -> tuple[str, ...]:
     return (*job.model.args, *job.request.args)
+
+
+def estimate_tokens(text: str) -> int:
+    """For want of a tokenizer. It errs on the high side."""
+    return len(_LIKELY_TOKEN.findall(text))
+
+
+def split_evenly(text: str, tokens: int) -> list[str]:
+    """Parts of one size, each of at most this many estimated tokens."""
+    ends = [found.end() for found in _LIKELY_TOKEN.finditer(text)]
+    count = -(-len(ends) // tokens)
+    cuts = [ends[len(ends) * part // count - 1] for part in range(1, count)]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+
+
+def refusal(message: str, fix: str) -> ProductFault:
+    """For a request that this runtime cannot put to the model as it was meant."""
+    return ProductFault(Cause.NO_RESULT, message, fix=fix)
+
+
+def no_effect(setting: str, why: str) -> str:
+    return f"`{setting}` had no effect: {why}"
+
+
+NO_SYSTEM_TURN = no_effect("system", "a raw prompt has no system turn")
+FIXED_CONTEXT = no_effect("context", "the model's was fixed when it was compiled")

@@ -5,10 +5,15 @@ from collections.abc import Mapping
 from pytest_npu.core.errors import ConfigError, did_you_mean
 from pytest_npu.runtimes.base import Runtime
 from pytest_npu.runtimes.command import CommandRuntime
+from pytest_npu.runtimes.executorch.runtime import ExecuTorch
+from pytest_npu.runtimes.genie.runtime import Genie
 from pytest_npu.runtimes.llama_cpp.runtime import LlamaCpp
+from pytest_npu.runtimes.mnn.runtime import Mnn
+from pytest_npu.runtimes.powerserve.runtime import PowerServe
 
 RUNTIMES: Mapping[str, Runtime] = {
-    runtime.kind: runtime for runtime in (LlamaCpp(), CommandRuntime())
+    runtime.kind: runtime
+    for runtime in (LlamaCpp(), ExecuTorch(), Mnn(), PowerServe(), Genie(), CommandRuntime())
 }
 
 

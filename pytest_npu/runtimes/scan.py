@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 NUMBER = r"(-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|inf|nan))"
+# What the QNN libraries print by themselves, at any time, through a runtime's logger.
+QNN_LINE = r"QnnDsp <[EWIVD]> |^<[EWIVD]> | {0,8}\d{1,9}\.\dms \[ *[A-Z]+ *\] "
 
 
 def decode(data: bytes) -> str:
@@ -50,3 +52,15 @@ def last_stage(log: str, stages: Mapping[str, str]) -> str:
 
 def join_logs(*parts: str) -> str:
     return "".join(part if part.endswith("\n") else f"{part}\n" for part in parts if part.strip())
+
+
+def lift_lines(text: str, starts: str) -> tuple[str, str]:
+    """Part a reply from the log lines that were printed in the midst of it."""
+    line = re.compile(rf"(?m)(?:{starts}).*\n?")
+    return line.sub("", text), join_logs(*(found[0] for found in line.finditer(text)))
+
+
+def split_at(pattern: str, text: str) -> tuple[str, str, str]:
+    """Like str.partition, at the first match."""
+    found = re.search(pattern, text)
+    return (text[: found.start()], found[0], text[found.end() :]) if found else (text, "", "")

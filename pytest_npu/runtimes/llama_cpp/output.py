@@ -10,6 +10,7 @@ from pytest_npu.core.figures import known
 from pytest_npu.core.output import RawOutput
 from pytest_npu.core.requests import Generate
 from pytest_npu.runtimes.base import Job, NpuEvidence, Reading
+from pytest_npu.runtimes.prompts import no_effect
 from pytest_npu.runtimes.scan import (
     NUMBER,
     decode,
@@ -114,7 +115,7 @@ def _read_chat_screen(request: Generate, stdout: str, log: str) -> Reading:
         finished=True,
         text=turn[spinner.end() : rates[-1].start()],
         figures=known(prefill_tps=number(rates[-1][1]), decode_tps=number(rates[-1][2])),
-        notes=("`raw` had no effect: it needs llama-completion",) if request.raw else (),
+        notes=(no_effect("raw", "it needs llama-completion"),) if request.raw else (),
     )
 
 

@@ -10,10 +10,17 @@ from pytest_npu.core.model import Model, Runner
 from pytest_npu.core.output import RawOutput
 from pytest_npu.core.requests import Bench, Generate, Perplexity
 from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
-from pytest_npu.runtimes.files import model_path, only_file, require
+from pytest_npu.runtimes.files import model_path, only_file, plain_name, require
 from pytest_npu.runtimes.llama_cpp import output
 from pytest_npu.runtimes.options import Options, bad_option, read_options
-from pytest_npu.runtimes.prompts import PROMPT_FILE, as_generation, extra_args, roomy_context
+from pytest_npu.runtimes.prompts import (
+    NO_SYSTEM_TURN,
+    PROMPT_FILE,
+    as_generation,
+    extra_args,
+    no_effect,
+    roomy_context,
+)
 
 # From b7423 llama-cli is a chat screen, and llama-completion is what llama-cli was.
 _GENERATORS = ("llama-completion", "llama-cli")
@@ -72,8 +79,7 @@ class LlamaCpp(Runtime):
             stem, _, count, suffix = split.groups()
             names = (f"{stem}-{n:05}-of-{count}{suffix}" for n in range(1, max(int(count), 1) + 1))
             paths = [require(source, path.with_name(name), path.name) for name in names]
-        # llama-bench splits a name at commas, and Windows builds misread one that is not ASCII.
-        return Layout({re.sub(r"[^A-Za-z0-9._+-]|^-", "_", each.name): each for each in paths})
+        return Layout({plain_name(each): each for each in paths})
 
     def command(self, job: Job) -> Command:
         request = job.request
@@ -107,7 +113,7 @@ def _generate(job: Job, request: Generate) -> Command:
     files = {PROMPT_FILE: f"{request.prompt}\n".encode()}
     notes = []
     if request.system and request.raw:
-        notes.append("`system` had no effect: a raw prompt has no system turn")
+        notes.append(NO_SYSTEM_TURN)
     elif request.system:
         argv += ["-sysf", "system.txt"]
         files["system.txt"] = f"{request.system}\n".encode()
@@ -122,7 +128,7 @@ def _bench(job: Job, request: Bench) -> Command:
     # It runs every test at every depth. We read prefill at depth 0, and decode after the prompt.
     argv = ["-p", str(request.prompt_tokens), "-n", str(request.max_tokens)]
     argv += ["-d", f"0,{request.prompt_tokens}", "-r", "1", "-o", "json"]
-    notes = ("`context` had no effect: llama-bench sizes its own",) if request.context else ()
+    notes = (no_effect("context", "llama-bench sizes its own"),) if request.context else ()
     return Command(_argv(job, "llama-bench", argv), notes=notes)
 
 

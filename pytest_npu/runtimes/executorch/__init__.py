@@ -1,0 +1,1 @@
+"""ExecuTorch, through qnn_llama_runner."""

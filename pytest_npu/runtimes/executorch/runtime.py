@@ -1,0 +1,168 @@
+"""The command line of qnn_llama_runner, from v1.0. It has no benchmark tool."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.figures import known
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Bench, Generate, Perplexity
+from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
+from pytest_npu.runtimes.chat import apply_template
+from pytest_npu.runtimes.executorch import output, perplexity
+from pytest_npu.runtimes.executorch.families import FAMILIES
+from pytest_npu.runtimes.executorch.layout import MODES, ExecuTorchOptions, find_layout
+from pytest_npu.runtimes.options import bad_option, read_options
+from pytest_npu.runtimes.prompts import (
+    FIXED_CONTEXT,
+    NO_SYSTEM_TURN,
+    as_generation,
+    estimate_tokens,
+    extra_args,
+    no_effect,
+)
+
+_PROGRAM = "qnn_llama_runner"
+_TOKENS, _LOGITS = "tokens.raw", "logits.raw"
+
+
+class ExecuTorch(Runtime):
+    kind = "executorch"
+    qnn_extras = ("QnnHtpPrepare",)
+
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        return dict.fromkeys(("generate", "bench", "perplexity"), (_PROGRAM,))
+
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool:
+        return model is None or model.backend != "cpu"
+
+    def recognise(self, path: Path) -> Path | None:
+        files = sorted(path.glob("*.pte")) if path.is_dir() else [path]
+        decoders = [file for file in files if file.match("*llama_qnn.pte")] or files
+        # Sorted by name, hybrid comes before kv and lookahead.
+        return next((file for file in decoders if file.suffix == ".pte" and file.is_file()), None)
+
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        return find_layout(model, source)
+
+    def parts(self, job: Job) -> int:
+        request = job.request
+        return len(perplexity.windows(job, request)) if isinstance(request, Perplexity) else 1
+
+    def command(self, job: Job) -> Command:
+        if isinstance(job.request, Perplexity):
+            tokens = perplexity.windows(job, job.request)[job.part]
+            argv = ["--tokenized_prompt", _TOKENS, "--dump_logits_path", _LOGITS]
+            return Command(
+                _argv(job, argv, len(tokens) + 1, MODES.index("kv")),
+                files={_TOKENS: _packed(tokens)},
+                downloads=(_LOGITS,),
+                syslog=True,
+            )
+        return _generate(job, _turn(job, job.request))
+
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        if not isinstance(job.request, Perplexity):
+            turn = _turn(job, job.request)
+            return output.read_generation(job, raw, turn.echo, turn.marker)
+        reading = output.read_run(job, raw)
+        if not reading.finished or _LOGITS not in raw.downloads:
+            return replace(reading, finished=False, figures={})
+        tokens = perplexity.windows(job, job.request)[job.part]
+        try:
+            figures = known(perplexity=perplexity.score(job, tokens, raw.downloads[_LOGITS]))
+        except ProductFault as fault:
+            return replace(reading, finished=False, figures={}, fault=fault)
+        return replace(
+            reading, finished=bool(figures), figures=figures, scored_tokens=len(tokens) - 1
+        )
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """A request as the runner is to get it."""
+
+    request: Generate
+    text: str  # what the model reads
+    marker: str = ""  # what the reply follows, where the runner applies its template
+    as_tokens: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def echo(self) -> str:
+        return _TOKENS if self.as_tokens else self.text
+
+
+def _turn(job: Job, asked: Generate | Bench) -> _Turn:
+    family, options = FAMILIES[_family(job)], read_options(job.model, ExecuTorchOptions)
+    request = as_generation(asked, template_tokens=estimate_tokens(family.format("", None)))
+    if not family.reply:
+        text, notes = apply_template(request, job.layout.settings["template"], options)
+        return _Turn(replace(request, prompt=text, system=None), text, notes=notes)
+    unheeded = options.model_dump(include={"chat_template", "thinking"}, exclude_none=True)
+    notes = tuple(no_effect(key, "the runner applies a template of its own") for key in unheeded)
+    if request.raw and isinstance(asked, Generate):
+        # Only tokens get past the runner's template.
+        if not (why := job.layout.settings["tokenizer"].why_unusable):
+            notes = (NO_SYSTEM_TURN,) if request.system else ()
+            return _Turn(request, request.prompt, as_tokens=True, notes=notes)
+        notes += (no_effect("raw", why),)
+    if request.system and family.system is None:
+        request = replace(request, prompt=f"{request.system}\n\n{request.prompt}", system=None)
+    text = family.format(request.prompt, request.system)
+    return _Turn(request, text, family.reply.rstrip("\n"), notes=notes)
+
+
+def _generate(job: Job, turn: _Turn) -> Command:
+    request, notes, tokenizer = turn.request, list(turn.notes), job.layout.settings["tokenizer"]
+    # --seq_len counts the prompt too. A runner may put one more token at the start than we do.
+    tokens: list[int] = []
+    if why := tokenizer.why_unusable:
+        length = estimate_tokens(turn.text) * 9 // 8 + 2
+        notes.append(f"`max_tokens` is approximate, since {why}")
+    else:
+        tokens = tokenizer.start + tokenizer.encode(turn.text)
+        length = len(tokens)
+    # Each flag and its text are two words: with --prompt=TEXT it generates nothing.
+    argv = ["--tokenized_prompt", _TOKENS] if turn.as_tokens else ["--prompt", request.prompt]
+    if request.system and not turn.as_tokens:
+        argv += ["--system_prompt", request.system]
+    if job.os == "windows" and not "".join(argv).isascii():
+        notes.append("on Windows the runner reads its arguments in the system's code page")
+    argv += ["--temperature", f"{request.temperature:g}"]
+    notes += [no_effect("seed", "the runner takes none")] if request.temperature else []
+    notes += [FIXED_CONTEXT] if request.context else []
+    return Command(
+        _argv(job, argv, length + max(request.max_tokens, 2), job.layout.settings["eval_mode"]),
+        files={_TOKENS: _packed(tokens)} if turn.as_tokens else {},
+        outputs=(output.TEXT_FILE,),
+        syslog=True,
+        notes=tuple(notes),
+    )
+
+
+def _argv(job: Job, own: list[str], seq_len: int, mode: int) -> tuple[str, ...]:
+    options = read_options(job.model, ExecuTorchOptions)
+    model_file, tokenizer = job.layout.files
+    argv = [_PROGRAM, "--decoder_model_version", _family(job), "--model_path", model_file]
+    argv += ["--tokenizer_path", tokenizer, "--output_path", output.TEXT_FILE]
+    argv += ["--seq_len", str(seq_len), "--eval_mode", str(mode)]
+    if MODES[mode] == "lookahead":
+        argv += ["--ngram", str(options.ngram), "--window", str(options.window)]
+        argv += ["--gcap", str(options.gcap)]
+    return (*argv, *own, *["--shared_buffer"] * options.shared_buffer, *extra_args(job))
+
+
+def _family(job: Job) -> str:
+    family: str | None = job.layout.settings["family"]
+    if family is None:
+        why = f"the model's path does not tell it, so set it to one of {', '.join(FAMILIES)}"
+        raise bad_option(job.model, "decoder_model_version", why)
+    return family
+
+
+def _packed(tokens: list[int]) -> bytes:
+    return struct.pack(f"<{len(tokens)}Q", *tokens)

@@ -1,0 +1,62 @@
+"""The model's tokenizer on the host, where the `executorch` extra is installed."""
+
+import json
+from codecs import BOM_UTF8
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pytest_npu.runtimes.base import FileSource
+from pytest_npu.runtimes.files import model_fault
+
+INSTALL = "pip install 'pytest-npu[executorch]'"
+
+
+class HostTokenizer:
+    """Loaded on first use."""
+
+    def __init__(self, source: FileSource, path: PurePath | None) -> None:
+        self._source, self._path = source, path
+        self._last: tuple[str, list[int]] | None = None
+
+    @property
+    def why_unusable(self) -> str | None:
+        if self._path is None:
+            return "there is no tokenizer.json beside the model"
+        absent = [name for name in ("tokenizers", "numpy") if find_spec(name) is None]
+        return f"{' and '.join(absent)} must be installed: {INSTALL}" if absent else None
+
+    def encode(self, text: str) -> list[int]:
+        """Without the tokens that start a text. A perplexity text comes again for each part."""
+        if self._last is None or self._last[0] != text:
+            self._last = text, list(self._loaded.encode(text, add_special_tokens=False).ids)
+        return self._last[1]
+
+    @cached_property
+    def start(self) -> list[int]:
+        """The token that begins each text, if this model has one."""
+        return list(self._loaded.encode("").ids)[:1]
+
+    @cached_property
+    def size(self) -> int:
+        return len(json.loads(self._content())["model"]["vocab"])
+
+    def _content(self) -> bytes:
+        assert self._path is not None
+        return self._source.read(self._path).removeprefix(BOM_UTF8)
+
+    @cached_property
+    def _loaded(self) -> Any:
+        from tokenizers import Tokenizer
+
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, "tokenizer.json")
+            copy.write_bytes(self._content())
+            try:
+                tokenizer = Tokenizer.from_file(str(copy))
+                return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+            except Exception as error:  # before 1.0 the library raises nothing narrower
+                message = f"{self._path} is not a tokenizer: {error}"
+                raise model_fault(message, "Copy or export the model again.") from None

@@ -1,0 +1,1 @@
+"""Qualcomm Genie, through genie-t2t-run."""

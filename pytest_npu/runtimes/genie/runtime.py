@@ -1,0 +1,97 @@
+"""The command line of genie-t2t-run. It has no benchmark tool, and measures no perplexity."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Generate, Perplexity
+from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
+from pytest_npu.runtimes.chat import apply_template
+from pytest_npu.runtimes.configs import json_file, peek_json, section
+from pytest_npu.runtimes.genie.layout import CONFIG, GenieOptions, engines, find_layout
+from pytest_npu.runtimes.genie.output import PROFILE, read_generation
+from pytest_npu.runtimes.options import read_options
+from pytest_npu.runtimes.prompts import (
+    FIXED_CONTEXT,
+    PROMPT_FILE,
+    as_generation,
+    extra_args,
+    no_effect,
+    refusal,
+)
+
+
+class Genie(Runtime):
+    kind = "genie"
+    qnn_extras = ("Genie", "QnnHtpNetRunExtensions")
+
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        return dict.fromkeys(("generate", "bench"), ("genie-t2t-run",))
+
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool:
+        return True
+
+    def recognise(self, path: Path) -> Path | None:
+        file = path / CONFIG if path.is_dir() else path
+        return file if engines(section(peek_json(file), "dialog")) else None
+
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        return find_layout(model, source)
+
+    def command(self, job: Job) -> Command:
+        request = _request(job)
+        prompt, notes = _prompt(job, request)
+        config = deepcopy(job.layout.settings["config"])
+        dialog = config["dialog"]
+        dialog["sampler"] = _sampler(request, section(dialog, "sampler"))
+        if dialog.get("type") == "lade":
+            notes += (no_effect("max_tokens", "a lookahead dialog is reported to crash with it"),)
+        else:
+            dialog["max-num-tokens"] = request.max_tokens
+        for engine in engines(dialog) if job.os == "windows" else ():
+            section(engine, "backend", "QnnHtp")["use-mmap"] = False  # Genie refuses it there
+        profile = ("--profile", PROFILE) if read_options(job.model, GenieOptions).profile else ()
+        copies = {CONFIG: config, **job.layout.settings["extensions"]}
+        return Command(
+            (
+                "genie-t2t-run",
+                "-c",
+                CONFIG,
+                "--prompt_file",
+                PROMPT_FILE,
+                *profile,
+                *extra_args(job),
+            ),
+            files={name: json_file(copy) for name, copy in copies.items()}
+            | {PROMPT_FILE: prompt.encode()},
+            outputs=(PROFILE,),
+            syslog=True,
+            notes=(*notes, FIXED_CONTEXT) if request.context else notes,
+        )
+
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        prompt = _prompt(job, _request(job))[0]
+        return read_generation(prompt, raw, on_npu=job.layout.settings["on_npu"])
+
+
+def _request(job: Job) -> Generate:
+    if isinstance(job.request, Perplexity):
+        raise refusal("Genie cannot measure perplexity", "Leave this model out of the case.")
+    return as_generation(job.request)
+
+
+def _prompt(job: Job, request: Generate) -> tuple[str, tuple[str, ...]]:
+    options = read_options(job.model, GenieOptions)
+    return apply_template(request, job.layout.settings["template"], options)
+
+
+def _sampler(request: Generate, shipped: dict[str, Any]) -> dict[str, Any]:
+    """A new one, so that no penalty of the bundle's stays."""
+    sampler = {"version": shipped.get("version", 1), "seed": request.seed}
+    if not request.temperature:
+        return sampler | {"temp": 1.0, "top-k": 1, "top-p": 1.0}
+    limits = {key: shipped[key] for key in ("top-k", "top-p") if key in shipped}
+    return sampler | limits | {"temp": request.temperature}

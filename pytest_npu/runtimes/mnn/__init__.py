@@ -1,0 +1,1 @@
+"""MNN, with QNN graphs or its own Hexagon backend."""

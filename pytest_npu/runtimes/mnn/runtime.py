@@ -1,0 +1,156 @@
+"""The command lines of MNN's llm_demo, llm_bench and ppl_eval."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Bench, Generate, Perplexity
+from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
+from pytest_npu.runtimes.configs import json_file, peek_json, section
+from pytest_npu.runtimes.mnn import output
+from pytest_npu.runtimes.mnn.layout import NPU_TYPES, MnnOptions, find_layout, merged
+from pytest_npu.runtimes.options import read_options
+from pytest_npu.runtimes.prompts import (
+    NO_SYSTEM_TURN,
+    PROMPT_FILE,
+    as_generation,
+    extra_args,
+    no_effect,
+    refusal,
+)
+
+CONFIG = "config.json"
+_BENCH_BACKENDS = ("cpu", "metal", "cuda", "opencl", "hexagon")
+_LEVELS = {"normal": "0", "high": "1", "low": "2"}
+_EXAM_HEADER = "id,question,A,B,C,D,answer"
+
+
+class Mnn(Runtime):
+    kind = "mnn"
+
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        return {
+            "generate": ("llm_demo",),
+            "bench": ("llm_bench", "llm_demo"),
+            "perplexity": ("ppl_eval",),
+        }
+
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool:
+        if model is None:
+            return runner.qnn_sdk is not None
+        config: dict[str, Any] = {}
+        if isinstance(model.path, Path):
+            config = peek_json(self.recognise(model.path) or model.path)
+        chosen = model.options.get("backend_type") or config.get("backend_type")
+        return model.backend == "npu" and chosen != "hexagon"
+
+    def recognise(self, path: Path) -> Path | None:
+        for file in (path / "config_qnn.json", path / CONFIG) if path.is_dir() else (path,):
+            config = peek_json(file)
+            if "llm_model" in config or (
+                "backend_type" in config and file.name != "llm_config.json"
+            ):
+                return file
+        return None
+
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        return find_layout(model, source)
+
+    def command(self, job: Job) -> Command:
+        request = job.request
+        if isinstance(request, Perplexity):
+            return _perplexity(job, request)
+        if isinstance(request, Bench) and _uses_bench_tool(job):
+            return _bench(job, request)
+        return _generate(job, as_generation(request))
+
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        if isinstance(job.request, Perplexity):
+            return output.read_perplexity(job, raw)
+        if isinstance(job.request, Bench) and _uses_bench_tool(job):
+            return output.read_bench(job, raw)
+        return output.read_generation(job, raw)
+
+
+def _uses_bench_tool(job: Job) -> bool:
+    """llm_bench runs on the CPU, without a word, when given a backend that it does not know."""
+    return job.has("llm_bench") and job.layout.settings["config"]["backend_type"] in _BENCH_BACKENDS
+
+
+def _generate(job: Job, request: Generate) -> Command:
+    line = request.prompt.rstrip("\r\n")
+    if "\n" in line:
+        raise refusal(
+            "MNN's llm_demo takes each line as a prompt of its own, and this prompt has several",
+            "Write it on one line: `>` in place of `|` does that in YAML.",
+        )
+    if not line or line.startswith("#") or line == _EXAM_HEADER:
+        raise refusal(
+            f"MNN's llm_demo does not take a line that starts {line[:26]!r} as a prompt",
+            "Put a word or a space before it.",
+        )
+    settings: dict[str, Any] = {"use_template": not request.raw, "sampler_type": "greedy"}
+    notes = _context_notes(request)
+    if request.temperature:
+        settings |= {"sampler_type": "temperature", "temperature": request.temperature}
+        notes.append(no_effect("seed", "MNN takes none"))
+    if request.system:
+        settings["system_prompt"] = request.system
+        notes += [NO_SYSTEM_TURN] if request.raw else []
+    if (thinking := read_options(job.model, MnnOptions).thinking) is not None:
+        settings["jinja"] = {"context": {"enable_thinking": thinking}}
+    if not request.raw and "chat_template" not in section(job.layout.settings["config"], "jinja"):
+        notes.append("the config has no Jinja chat template: from 3.5, MNN sends the prompt raw")
+    argv = ["llm_demo", CONFIG, PROMPT_FILE, str(request.max_tokens)]
+    return _command(job, argv, settings, {PROMPT_FILE: f"{line}\n".encode()}, notes)
+
+
+def _bench(job: Job, request: Bench) -> Command:
+    config = job.layout.settings["config"]
+    # With -kv it decodes after the prompt; -pg does that only after 3.6.1.
+    argv = ["llm_bench", "-m", CONFIG, "-p", str(request.prompt_tokens)]
+    argv += ["-n", str(request.max_tokens), "-kv", "true", "-rep", "1"]
+    # It sets these by itself, whatever the config says.
+    flags = {
+        ("-a", "--backends"): config["backend_type"],
+        ("-t", "--threads"): config.get("thread_num", 4),
+        ("-c", "--precision"): _LEVELS.get(str(config.get("precision", "low")), "0"),
+        ("--memory",): _LEVELS.get(str(config.get("memory", "low")), "0"),
+        ("--power",): _LEVELS.get(str(config.get("power", "normal")), "0"),
+        ("-mmp", "--mmap"): int(bool(config.get("use_mmap"))),
+    }
+    for spellings, value in flags.items():
+        if set(spellings).isdisjoint(extra_args(job)):
+            argv += [spellings[0], str(value)]
+    return _command(job, argv, {"sampler_type": "greedy"}, {}, _context_notes(request))
+
+
+def _perplexity(job: Job, request: Perplexity) -> Command:
+    # The window is the size of a chunk, which compiled graphs have fixed in `chunk_limits`.
+    window = {"chunk": request.context} if request.context else {}
+    text = {f"text/{PROMPT_FILE}": request.text.encode()}
+    return _command(job, ["ppl_eval", CONFIG, "text"], window, text, [])
+
+
+def _context_notes(request: Generate | Bench) -> list[str]:
+    return [no_effect("context", "MNN's grows as needed")] if request.context else []
+
+
+def _command(
+    job: Job, argv: list[str], settings: dict[str, Any], files: dict[str, bytes], notes: list[str]
+) -> Command:
+    config = merged(job.layout.settings["config"], {**settings, "llm_config": "llm_config.json"})
+    on_npu = job.layout.settings["on_qnn"] or config["backend_type"] in NPU_TYPES
+    if job.model.backend == "npu" and not on_npu:
+        notes = [*notes, "the config names no QNN graph and no NPU `backend_type`"]
+    # What llm_config.json says wins over the config, so both say the same.
+    copies = dict.fromkeys((CONFIG, "llm_config.json"), json_file(config))
+    return Command(
+        (*argv, *extra_args(job)),
+        files=copies | files,
+        outputs=(output.BENCH_FILE,) if argv[0] == "llm_bench" else (),
+        syslog=True,
+        notes=tuple(notes),
+    )

@@ -1,0 +1,122 @@
+"""The command lines of PowerServe. It has no benchmark tool."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Bench, Generate, Perplexity
+from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
+from pytest_npu.runtimes.chat import apply_template
+from pytest_npu.runtimes.configs import json_file, peek_json, section
+from pytest_npu.runtimes.options import read_options
+from pytest_npu.runtimes.powerserve import output
+from pytest_npu.runtimes.powerserve.layout import WORKSPACE, PowerServeOptions, find_layout
+from pytest_npu.runtimes.prompts import (
+    FIXED_CONTEXT,
+    PROMPT_FILE,
+    as_generation,
+    extra_args,
+    split_evenly,
+)
+
+# The first 17 batches are not scored, so its own default of 128 needs more than a context holds.
+_SCORING_BATCH = 4
+
+
+class PowerServe(Runtime):
+    kind = "powerserve"
+
+    def programs(self, runner: Runner) -> Mapping[str, tuple[str, ...]]:
+        run = ("powerserve-run",)
+        return {"generate": run, "bench": run, "perplexity": ("powerserve-perplexity-test",)}
+
+    def uses_qnn(self, runner: Runner, model: Model | None) -> bool:
+        return model.backend == "npu" if model else runner.qnn_sdk is not None
+
+    def recognise(self, path: Path) -> Path | None:
+        folder = path.parent if path.name == WORKSPACE else path
+        return folder if "model_main" in peek_json(folder / WORKSPACE) else None
+
+    def layout(self, model: Model, source: FileSource) -> Layout:
+        return find_layout(model, source)
+
+    def parts(self, job: Job) -> int:
+        return len(_windows(job, job.request)) if isinstance(job.request, Perplexity) else 1
+
+    def command(self, job: Job) -> Command:
+        if isinstance(job.request, Perplexity):
+            return _perplexity(job, job.request)
+        return _generate(job, as_generation(job.request))
+
+    def parse(self, job: Job, raw: RawOutput) -> Reading:
+        if isinstance(job.request, Perplexity):
+            return output.read_perplexity(raw)
+        return output.read_generation(_prompt(job, as_generation(job.request))[0], raw)
+
+
+def _prompt(job: Job, request: Generate) -> tuple[str, tuple[str, ...]]:
+    options = read_options(job.model, PowerServeOptions)
+    return apply_template(request, job.layout.settings["template"], options)
+
+
+def _generate(job: Job, request: Generate) -> Command:
+    prompt, notes = _prompt(job, request)
+    if request.system and job.layout.settings["fixed_prompt"]:
+        notes += ("`system` came after the system prompt that was fixed at conversion",)
+    if request.context:
+        notes += (FIXED_CONTEXT,)
+    sampler = {"penalty_repeat": 1.0, "penalty_freq": 0.0, "penalty_present": 0.0}
+    # It aborts on a temperature of 0.
+    sampler |= {"temperature": request.temperature or 1.0, "seed": request.seed}
+    sampler |= {"ignore_eos": isinstance(job.request, Bench)}
+    if not request.temperature:
+        sampler |= {"top_k": 1, "top_p": 1.0}
+    hparams = {"sampler": section(job.layout.settings, "hparams", "sampler") | sampler}
+    # The last token of the prompt counts as the first prediction.
+    argv = ["powerserve-run", "-n", str(request.max_tokens + 1)]
+    return _command(job, argv, prompt, hparams, notes)
+
+
+def _perplexity(job: Job, request: Perplexity) -> Command:
+    windows, notes = _windows(job, request), []
+    if len(windows) > 1:
+        notes.append(f"the text was scored in {len(windows)} parts, cut by an estimate of tokens")
+    if not job.layout.settings["head_on_npu"]:
+        notes.append("as of August 2025, this tool crashes unless the output layer is on the NPU")
+    argv = ["powerserve-perplexity-test"]
+    if {"-b", "--batch_size"}.isdisjoint(extra_args(job)):
+        argv += ["-b", str(_SCORING_BATCH)]
+    return _command(job, argv, windows[job.part], {}, tuple(notes))
+
+
+def _windows(job: Job, request: Perplexity) -> list[str]:
+    """The tool takes all of its text as one context, and aborts when that is full."""
+    limit = job.layout.context or job.model.context
+    # The graphs keep part of the context for a batch and for the fixed system prompt.
+    sizes = (request.context, limit and limit * 3 // 4)
+    size = min(filter(None, sizes), default=None)
+    return split_evenly(request.text, size) if size else [request.text]
+
+
+def _command(
+    job: Job, argv: list[str], text: str, hparams: dict[str, Any], notes: tuple[str, ...]
+) -> Command:
+    settings, options = job.layout.settings, read_options(job.model, PowerServeOptions)
+    chosen = options.model_dump(include={"n_threads", "batch_size"}, exclude_none=True)
+    # It sets ADSP_LIBRARY_PATH to --lib-folder, whatever was there before.
+    on_npu = job.model.backend == "npu"
+    backend = ["--lib-folder", str(job.program_dir)] if on_npu else ["--no-qnn"]
+    vendor = job.os == "android" and on_npu and "LD_LIBRARY_PATH" not in job.model.env
+    return Command(
+        (*argv, "-d", ".", "-f", PROMPT_FILE, *backend, *extra_args(job)),
+        env={"LD_LIBRARY_PATH": "/system/lib64:/vendor/lib64"} if vendor else {},
+        files={
+            WORKSPACE: json_file({"hparams_config": "hparams.json", **settings["workspace"]}),
+            "hparams.json": json_file(settings["hparams"] | chosen | hparams),
+            PROMPT_FILE: text.encode(),
+        },
+        syslog=True,
+        notes=notes,
+    )
