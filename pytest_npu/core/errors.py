@@ -29,6 +29,10 @@ class Fault(NpuError):
         self.evidence = evidence
         self.fix = fix
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Faults pass between workers."""
+        return type(self), (self.cause, self.message), vars(self)
+
 
 class ProductFault(Fault):
     """The model, runner or libraries are at fault: a failure, never retried."""

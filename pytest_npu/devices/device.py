@@ -1,0 +1,97 @@
+"""One device that we know of, usable or not."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pytest_npu.core.case import DeviceNeeds
+from pytest_npu.core.facts import DeviceFacts
+from pytest_npu.core.farm import DeviceSpec
+from pytest_npu.core.socs import Soc
+from pytest_npu.core.target import HOST, Target
+from pytest_npu.devices.systems.base import System
+
+State = Literal[
+    "ready",
+    "leased",
+    "offline",
+    "unauthorized",
+    "no-permissions",
+    "unreachable",
+    "quarantined",
+    "unsupported",
+]
+
+# A phone sold with 12 GB reports about 11, since the firmware keeps the rest.
+_REPORTED_SHARE_OF_RAM = 0.88
+
+
+def is_network_address(serial: str) -> bool:
+    return re.fullmatch(r"(.*[.a-z].*|\[.*\]):\d{2,5}", serial, re.IGNORECASE) is not None
+
+
+@dataclass
+class Device:
+    spec: DeviceSpec
+    state: State = "ready"
+    reason: str = ""  # why it is not usable, and the cure
+    facts: DeviceFacts | None = None
+    misdeclared: bool = False
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker makes its own connection."""
+        return {name: value for name, value in vars(self).items() if name != "system"}
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def is_host(self) -> bool:
+        return self.spec.adb is None and self.spec.ssh is None
+
+    @property
+    def soc(self) -> Soc | None:
+        if self.facts and (self.facts.soc or self.facts.foreign):
+            return self.facts.soc
+        return self.spec.soc
+
+    @property
+    def target(self) -> Target | None:
+        if self.is_host:
+            return HOST
+        return Target(self.soc, self.facts.os) if self.soc and self.facts else None
+
+    def meets(self, needs: DeviceNeeds) -> bool:
+        ram = self.facts.ram_bytes if self.facts else None
+        least = (needs.min_ram_gb or 0) * 2**30 * _REPORTED_SHARE_OF_RAM
+        return needs.tags <= self.spec.tags and (ram or 0) >= least
+
+    @cached_property
+    def system(self) -> System:
+        # Imported on use: adbutils and paramiko are slow to load, and few runs need both.
+        if self.spec.adb is not None:
+            from pytest_npu.devices.systems.android import AndroidSystem
+            from pytest_npu.devices.transports.adb import AdbTransport
+
+            transport = AdbTransport(self.spec.adb_server or "local", self.spec.adb)
+            return AndroidSystem(transport, self.spec.workdir)
+        if self.spec.ssh is not None:
+            from pytest_npu.devices.systems.over_ssh import connect
+
+            return connect(self.spec)
+        from pytest_npu.devices.systems.host import HostSystem
+
+        return HostSystem(self.spec.workdir)
+
+    def reconnect(self) -> None:
+        self.close()
+        if self.spec.adb is not None and is_network_address(self.spec.adb):
+            from pytest_npu.devices.transports.adb import connect
+
+            connect(self.spec.adb_server or "local", self.spec.adb)
+
+    def close(self) -> None:
+        if "system" in vars(self):
+            self.system.close()

@@ -1,0 +1,142 @@
+"""Taking, renewing and giving up one device."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import FarmFault
+from pytest_npu.devices.claims import Claim, Claims, decode, this_holder
+from pytest_npu.devices.device import Device
+from pytest_npu.devices.systems.base import LeaseView, System
+
+# Short, since a waiter that dies keeps the device idle for this long.
+_PLACE_IN_QUEUE_LASTS = 6.0
+
+
+def current_claims(system: System) -> Claims:
+    view = system.read_lease()
+    return decode(view.text).live(view)
+
+
+class Lease:
+    def __init__(
+        self,
+        device: Device,
+        lasts: float,
+        run: str = "",
+        slot: Literal["active", "reserved"] = "active",
+    ) -> None:
+        self.device = device
+        self.lost = threading.Event()
+        self._lasts = lasts
+        self._slot = slot
+        self._claim = Claim(secrets.token_hex(8), this_holder(), run)
+        self._written = Claims()
+        self._done = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def try_take(self, *, queue: bool) -> Claim | None:
+        """Take the device, or tell who is in the way and, with `queue`, keep a place in line."""
+        blocker: Claim | None = None
+        abandoned = False
+
+        def take(stored: Claims, view: LeaseView) -> Claims:
+            nonlocal blocker, abandoned
+            claims = stored.live(view)
+            blocker = claims.blocker(self._claim)
+            if blocker is None and self._slot == "reserved":
+                blocker = claims.reserved
+            if blocker is None:
+                abandoned = stored.active is not None
+                return self._holding(self._without_me(claims), view)
+            # A claim that ran out stays on file until someone has ended what it left running.
+            return replace(self._queued(claims, view), active=stored.active) if queue else stored
+
+        self._change(take)
+        if blocker is None:
+            self._renewer.start()
+            if abandoned:
+                self.device.system.end_leftovers()
+        return blocker
+
+    def check(self) -> None:
+        if self.lost.is_set():
+            raise FarmFault(
+                Cause.DEVICE_LOST,
+                f"the lease on {self.device.name} was lost, so its result is discarded",
+                fix="If this host stalls or sleeps during runs, raise `lease.expires`.",
+            )
+
+    def release(self) -> None:
+        """Leave the device, or the line for it. Sets `lost` if it was no longer ours."""
+        held = self._renewer.ident is not None
+        self.stop_renewing()
+        written = self._written
+        if not self.device.system.swap_lease(written.encode(), self._without_me(written).encode()):
+            self._change(lambda stored, view: self._leaving(stored, view, held))
+
+    def stop_renewing(self) -> None:
+        self._done.set()
+
+    def clean_up(self) -> None:
+        """After a cut link: end what we left running, unless someone else has taken over."""
+        active = decode(self.device.system.read_lease().text).active
+        if active and active.token == self._claim.token:
+            self.device.system.end_leftovers()
+        self._change(lambda stored, view: self._without_me(stored))
+
+    def _leaving(self, stored: Claims, view: LeaseView, held: bool) -> Claims:
+        if held and not self._is_mine(stored, view):
+            self.lost.set()
+        return self._without_me(stored)
+
+    def _keep_renewing(self) -> None:
+        def renew(stored: Claims, view: LeaseView) -> Claims:
+            if self._done.is_set():
+                return stored
+            if not self._is_mine(stored, view):
+                self.lost.set()
+                return stored
+            return self._holding(stored, view)
+
+        confirmed = time.monotonic()
+        while not self.lost.is_set() and not self._done.wait(self._lasts / 4):
+            asked = time.monotonic()
+            try:
+                self._change(renew)
+                confirmed = asked
+            except FarmFault:
+                if not self._done.is_set() and time.monotonic() - confirmed >= self._lasts:
+                    self.lost.set()
+
+    def _change(self, edit: Callable[[Claims, LeaseView], Claims]) -> None:
+        system = self.device.system
+        while True:
+            view = system.read_lease()
+            stored = decode(view.text)
+            edited = edit(stored, view)
+            if edited == stored or system.swap_lease(view.text, edited.encode()):
+                self._written = edited
+                return
+
+    def _is_mine(self, stored: Claims, view: LeaseView) -> bool:
+        claim: Claim | None = getattr(stored, self._slot)
+        return bool(claim and claim.token == self._claim.token and stored.boot_id == view.boot_id)
+
+    def _holding(self, claims: Claims, view: LeaseView) -> Claims:
+        claim = self._claim.lasting(self._lasts, view.uptime)
+        if self._slot == "active":
+            return replace(claims, active=claim)
+        return replace(claims, reserved=claim)
+
+    def _queued(self, claims: Claims, view: LeaseView) -> Claims:
+        place = self._claim.lasting(_PLACE_IN_QUEUE_LASTS, view.uptime)
+        line = {claim.token: claim for claim in claims.waiting} | {place.token: place}
+        return replace(claims, waiting=tuple(line.values()))
+
+    def _without_me(self, claims: Claims) -> Claims:
+        return claims.keeping(lambda claim: claim.token != self._claim.token)

@@ -1,0 +1,67 @@
+"""Makes pytest's reports and our result tell the same story."""
+
+from copy import copy
+from pathlib import Path
+
+import pytest
+
+from pytest_npu.checks.secrets import Masker
+from pytest_npu.core.causes import Cause
+from pytest_npu.results.failure import screen
+from pytest_npu.results.record import CaseResult, Outcome, Problem
+from pytest_npu.results.wording import printable
+from pytest_npu.session.trial import Trial
+
+
+def outcome_of(reports: list[pytest.TestReport], trial: Trial) -> tuple[Outcome, str]:
+    """With the reason of a skip or an xfail. A test's own failure becomes the trial's problem."""
+    if trial.fault:
+        return "error", ""
+    failed = next((report for report in reports if report.failed), None)
+    skipped = next((report for report in reports if report.skipped), None)
+    if skipped and not failed and hasattr(skipped, "wasxfail"):
+        return "xfailed", skipped.wasxfail
+    if trial.learnt.problem:
+        return "failed", ""
+    if failed:
+        in_test = failed.when == "call" and trial.case.request is None
+        trial.learnt.problem = _own_problem(failed, trial, in_test)
+        return "failed" if in_test else "error", ""
+    if skipped:
+        why = skipped.longrepr[2] if isinstance(skipped.longrepr, tuple) else ""
+        return "skipped", why.removeprefix("Skipped: ")
+    return "passed", ""
+
+
+def _own_problem(report: pytest.TestReport, trial: Trial, in_test: bool) -> Problem:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    model = trial.subject.bundle.model if trial.subject else None
+    text = Masker(model.env if model else {}).text(crash.message if crash else report.longreprtext)
+    message, _, rest = text.partition("\n")
+    return Problem(Cause.EXPECTATION if in_test else Cause.UNKNOWN, message, rest)
+
+
+def restated(
+    reports: list[pytest.TestReport], result: CaseResult, by_us: bool, run_folder: Path
+) -> list[pytest.TestReport]:
+    """`by_us` is whether we found the fault, as against the test's own code raising."""
+    if result.problem is None:
+        return reports
+    text = printable(screen(result, run_folder))
+    setup, teardown = reports[0], reports[-1]
+    own_failure = next((report for report in reports if report.failed), None)
+    if own_failure and not by_us:
+        own_failure.sections.append(("npu", text))
+        return reports
+    # pytest tells an error from a failure by the phase in which it happened.
+    call = reports[1] if len(reports) == 3 else copy(setup)
+    call.when = "call"
+    final = [setup, teardown] if result.outcome == "error" else [setup, call, teardown]
+    for report in final:
+        report.outcome, report.longrepr = "passed", None
+        vars(report).pop("wasxfail", None)
+    verdict = final[-2]
+    verdict.outcome, verdict.longrepr = "failed", text
+    if result.outcome == "xfailed":
+        verdict.outcome, verdict.wasxfail = "skipped", result.reason
+    return final

@@ -1,0 +1,69 @@
+"""Builds a model and chooses its files, once a run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_npu.artifacts.builds import Builder, BuildOutcome
+from pytest_npu.artifacts.bundle import Bundle, make_bundle
+from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.socs import Soc
+from pytest_npu.core.target import Target
+from pytest_npu.session.context import Context
+from pytest_npu.session.logs import file_name
+
+
+@dataclass(frozen=True)
+class Prepared:
+    bundle: Bundle | ProductFault
+    build: BuildOutcome = field(default_factory=BuildOutcome)
+
+
+class Bundles:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._prepared: dict[tuple[str, str, Target], Prepared] = {}
+
+    def of_model(self, name: str, target: Target) -> Prepared:
+        key = "model", name, target
+        if key not in self._prepared:
+            model = self._context.manifest.model(name, target)
+            build = self.build(model, target)
+            bundle = build.fault or self._choose(target, model.runner, model)
+            self._prepared[key] = Prepared(bundle, build)
+        return self._prepared[key]
+
+    def of_runner(self, name: str, target: Target) -> Prepared:
+        key = "runner", name, target
+        if key not in self._prepared:
+            runner = self._context.manifest.runner(name, target)
+            self._prepared[key] = Prepared(self._choose(target, runner, None))
+        return self._prepared[key]
+
+    def as_it_lies(self, model: Model, target: Target) -> Bundle:
+        """With no build: for the control, and for what is wanted while a device is held."""
+        bundle = self._choose(target, model.runner, model)
+        if isinstance(bundle, ProductFault):
+            raise bundle
+        return bundle
+
+    def build(self, model: Model, target: Target) -> BuildOutcome:
+        context = self._context
+        if model.build is None or not isinstance(model.path, Path):
+            return BuildOutcome()
+        builder = Builder(model, target, context.hashes, context.notifier, context.rules)
+        if not context.switches.build:
+            return builder.without_building()
+        log = context.folder / "logs" / f"{file_name(f'build-{model.name}-{target.id}')}.txt"
+        # Through the board, so that a build that failed is not tried again by each worker.
+        return context.board.once(lambda: builder.ensure(log), "build", model.name, target.id)
+
+    def _choose(self, target: Target, runner: Runner, model: Model | None) -> Bundle | ProductFault:
+        try:
+            return make_bundle(target, runner, model, soc=self._soc(target))
+        except ProductFault as fault:
+            return fault
+
+    def _soc(self, target: Target) -> Soc | None:
+        hosts = (device.soc for device in self._context.devices if device.is_host)
+        return target.soc or next(hosts, None)

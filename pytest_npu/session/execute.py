@@ -1,0 +1,210 @@
+"""One process on a leased device: stage, run, parse, judge. YAML and Python both come here."""
+
+import secrets
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+
+from pytest_npu.artifacts.bundle import Bundle
+from pytest_npu.artifacts.staging import Staged
+from pytest_npu.checks.sanity import split_reasoning
+from pytest_npu.checks.secrets import Masker
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import FarmFault, ProductFault, did_you_mean
+from pytest_npu.core.figures import known
+from pytest_npu.core.output import RawOutput
+from pytest_npu.core.requests import Generate, ModelRequest, Run
+from pytest_npu.devices.lease import Lease
+from pytest_npu.devices.systems.base import Launch
+from pytest_npu.results.record import Invocation, Problem, Role
+from pytest_npu.runtimes.base import Command, Job
+from pytest_npu.runtimes.registry import runtime_for
+from pytest_npu.session.context import Context
+from pytest_npu.session.judge import Process, judge_process, judge_reading, judge_text
+from pytest_npu.session.logs import CaseLogs
+
+_TRACE_POINTS = 120
+_KEPT_OF_A_PROGRAMS_OUTPUT = 4000
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A bundle, and where it lies on the leased device."""
+
+    bundle: Bundle
+    staged: Staged
+
+
+@dataclass(frozen=True)
+class Executed:
+    invocation: Invocation  # with secrets masked
+    raw: RawOutput
+    text: str = ""  # what expectations are held against
+    notes: tuple[str, ...] = ()
+    scored_tokens: int | None = None
+
+
+class Executor:
+    def __init__(self, context: Context, lease: Lease, logs: CaseLogs) -> None:
+        self._context = context
+        self._lease = lease
+        self._system = lease.device.system
+        self._logs = logs
+        self.running: str | None = None  # the model whose process has not come back yet
+
+    def parts(self, loaded: Loaded, request: ModelRequest) -> int:
+        return runtime_for(loaded.bundle.runner.kind).parts(_job(loaded, request, 0))
+
+    def ask(
+        self,
+        loaded: Loaded,
+        request: ModelRequest,
+        role: Role,
+        timeout: float,
+        allow: Collection[str] = (),
+        part: int = 0,
+    ) -> Executed:
+        job, runtime = _job(loaded, request, part), runtime_for(loaded.bundle.runner.kind)
+        command = runtime.command(job)
+        launch = self._launch(loaded, command, job.model.env, timeout)
+        self.running = job.model.name
+        raw = self._run(launch)
+        self.running = None
+        with self._downloaded(launch, command.downloads) as downloads:
+            reading = runtime.parse(job, replace(raw, downloads=downloads))
+        process = Process(command.argv[0], raw, reading.log, timeout, reading.stage)
+        problem = self._judge(process, runtime.kind) or judge_reading(job, reading, runtime)
+        sanity = None
+        if reading.text is not None and not problem:
+            sanity, problem = judge_text(job, reading.text, allow)
+        reasoning, answer = split_reasoning(reading.text or "")
+        mask = Masker(launch.env).text
+        invocation = self._record(launch, raw, role, problem)
+        invocation = replace(
+            invocation,
+            model=job.model.name,
+            check=request.check,
+            figures=known(**reading.figures) | invocation.figures,
+            prompt=mask(request.prompt) if isinstance(request, Generate) else None,
+            text=None if reading.text is None else mask(answer),
+            reasoning=mask(reasoning),
+            sanity=sanity,
+            npu_evidence=reading.npu.kind if reading.npu else None,
+            npu_detail=mask(reading.npu.detail) if reading.npu else "",
+        )
+        notes = (*command.notes, *reading.notes)
+        return Executed(invocation, raw, answer, notes, reading.scored_tokens)
+
+    def run_program(self, loaded: Loaded, request: Run, timeout: float) -> Executed:
+        launch = self._launch(loaded, Command(request.argv), dict(request.env), timeout)
+        return self.run_plain(launch, loaded.bundle.runner.kind)
+
+    def run_plain(self, launch: Launch, runtime: str | None, *, judged: bool = True) -> Executed:
+        """A program whose output we do not parse. Even if not `judged`, it must end in time."""
+        raw = self._run(launch)
+        text = (raw.stdout + raw.stderr).decode(errors="replace").replace("\r\n", "\n")
+        process = Process(PurePath(launch.argv[0]).name, raw, text, launch.timeout)
+        problem = self._judge(process, runtime) if judged or raw.ended_for else None
+        kept = Masker(launch.env).text(text)[-_KEPT_OF_A_PROGRAMS_OUTPUT:]
+        return Executed(
+            replace(self._record(launch, raw, "subject", problem), text=kept), raw, text
+        )
+
+    def fresh_folder(self) -> PurePath:
+        return self._system.workdir / "work" / secrets.token_hex(6)
+
+    def _launch(
+        self, loaded: Loaded, command: Command, own_env: Mapping[str, str], timeout: float
+    ) -> Launch:
+        staged, (name, *args) = loaded.staged, command.argv
+        program = staged.programs.get(name) or staged.programs.get(f"{name}.exe")
+        if program is None:
+            runner = loaded.bundle.runner.name
+            raise ProductFault(
+                Cause.LIBRARY_MISSING,
+                f"runner {runner!r} has no program {name!r}{did_you_mean(name, staged.programs)}",
+                fix="Build it, or check the runner's folders and `include:`.",
+            )
+        env = {**command.env, **own_env}
+        # FastRPC splits this on `;` on every system. Ours come first, ahead of any stale skel.
+        skels = [*map(str, staged.library_path), env.get("ADSP_LIBRARY_PATH")]
+        return Launch(
+            argv=(str(program), *args),
+            cwd=self.fresh_folder(),
+            timeout=timeout,
+            env=env | {"ADSP_LIBRARY_PATH": ";".join(filter(None, skels))},
+            library_path=staged.library_path,
+            files=command.files,
+            links={name: to for name, to in staged.links.items() if name not in command.files},
+            outputs=command.outputs,
+            syslog=command.syslog,
+            keep_cwd=bool(command.downloads),
+        )
+
+    def _run(self, launch: Launch) -> RawOutput:
+        try:
+            return self._system.run(launch, self._lease.lost)
+        finally:
+            self._lease.check()
+
+    @contextmanager
+    def _downloaded(self, launch: Launch, names: Collection[str]) -> Iterator[dict[str, Path]]:
+        if not names:
+            yield {}
+            return
+        with tempfile.TemporaryDirectory(prefix="pytest-npu-") as folder:
+            copies = {}
+            for number, name in enumerate(names):
+                with suppress(FileNotFoundError):
+                    self._system.download(launch.cwd / name, copy := Path(folder, str(number)))
+                    copies[name] = copy
+            self._system.remove([launch.cwd])
+            yield copies
+
+    def _judge(self, process: Process, runtime: str | None) -> Problem | None:
+        def crash_report() -> str:
+            return self._system.crash_report(process.raw, process.program)
+
+        soc = self._lease.device.soc
+        return judge_process(process, crash_report, self._context.rules, runtime, soc)
+
+    def _record(
+        self, launch: Launch, raw: RawOutput, role: Role, problem: Problem | None
+    ) -> Invocation:
+        masker = Masker(launch.env)
+        streams = {"stdout": raw.stdout, "stderr": raw.stderr, "logcat": raw.syslog.encode()}
+        streams |= {f"file-{name}": content for name, content in raw.files.items()}
+        log = self._logs.add_output(role, {k: masker.data(data) for k, data in streams.items()})
+        argv = tuple(map(masker.text, launch.argv))
+        if problem:
+            files = {name: masker.data(content) for name, content in launch.files.items()}
+            public = replace(launch, argv=argv, env=masker.env(), files=files)
+            with suppress(FarmFault):
+                self._logs.add_script(*self._system.repeat_script(public))
+            texts = map(masker.text, (problem.message, problem.evidence, problem.fix))
+            problem = Problem(problem.cause, *texts)
+        return Invocation(
+            role=role,
+            model="",
+            check=Run.check,
+            argv=argv,
+            env=masker.env(),
+            exit_code=raw.exit_code,
+            seconds=raw.seconds,
+            figures=known(peak_rss_mb=raw.peak_rss_mb, peak_dmabuf_mb=raw.peak_dmabuf_mb),
+            problem=problem,
+            memory_trace=raw.memory_trace[:: len(raw.memory_trace) // _TRACE_POINTS + 1],
+            log=log,
+        )
+
+
+def _job(loaded: Loaded, request: ModelRequest, part: int) -> Job:
+    bundle, staged = loaded.bundle, loaded.staged
+    assert bundle.model is not None
+    assert bundle.layout is not None
+    if not staged.programs:
+        raise ProductFault(Cause.LIBRARY_MISSING, f"runner {bundle.runner.name!r} has no program")
+    programs, folder = frozenset(staged.programs), staged.library_path[0]
+    return Job(bundle.model, bundle.layout, request, bundle.target.os, programs, folder, part)
