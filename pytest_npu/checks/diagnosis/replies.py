@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import re2
-
 from pytest_npu.core.units import MIB
 
 # Text whose end marker has not come within this many bytes is taken for log.
@@ -60,7 +58,7 @@ _SPANS = {
         for role in (b"system", b"user", b"assistant", b"model")
     },
 }
-_OPENER = re2.compile(b"|".join(map(re2.escape, _SPANS)))
+_OPENER = re.compile(b"|".join(map(re.escape, _SPANS)))
 _CLOSER = {opener: re.compile(b"|".join(map(re.escape, s.closers))) for opener, s in _SPANS.items()}
 _OWN_LINE = {opener: re.compile(rb"\n(?:%s)[^\n]*" % s.own_lines) for opener, s in _SPANS.items()}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 import re2
 
@@ -40,14 +41,21 @@ class _Index:
             for pattern in group:
                 self._add(pattern)
         self.patterns.Compile()
+        self.effect = lru_cache(maxsize=4096)(self._effect)
 
     def _add(self, pattern: str) -> int:
         if pattern not in self.ids:
             self.ids[pattern] = self.patterns.Add(by_line(pattern))
         return self.ids[pattern]
 
-    def rules_for(self, found: Iterable[int]) -> list[int]:
-        return sorted(number for pattern in found for number in self.matches.get(pattern, ()))
+    def _effect(self, found: tuple[int, ...]) -> tuple[frozenset[int], tuple[int, ...]]:
+        """The rules that a line with these patterns cancels, and those that count it."""
+        cancelled = frozenset(number for p in found for number in self.cancels.get(p, ()))
+        matching = sorted(number for p in found for number in self.matches.get(p, ()))
+        return cancelled, tuple(takewhile(self.is_error, matching))
+
+    def is_error(self, number: int) -> bool:
+        return self.rules[number].cause is not Cause.NONE
 
 
 @lru_cache(maxsize=4)
@@ -63,29 +71,24 @@ class Scan:
         for place, block in enumerate(_small(blocks)):
             found = self._index.patterns.Match(block) or ()
             self._last_block.update(dict.fromkeys(found, (place, block)))
-            if self._has_news(found):
+            if any(map(self._has_news, found)):
                 self._read_lines(block)
 
-    def _has_news(self, found: Iterable[int]) -> bool:
-        index = self._index
-        return any(
-            number not in self._first and index.rules[number].cause is not Cause.NONE
-            for number in index.rules_for(found)
-        ) or any(not self._first.keys().isdisjoint(index.cancels.get(p, ())) for p in found)
+    def _has_news(self, pattern: int) -> bool:
+        cancelled, _ = self._index.effect((pattern,))
+        matching = filter(self._index.is_error, self._index.matches.get(pattern, ()))
+        return not cancelled.isdisjoint(self._first) or any(n not in self._first for n in matching)
 
     def _read_lines(self, block: bytes) -> None:
-        index = self._index
+        match, effect, first = self._index.patterns.Match, self._index.effect, self._first
         for line in block.splitlines():
-            if not (found := index.patterns.Match(line)):
-                continue
-            for pattern in found:
-                if self._first and pattern in index.cancels:
-                    for number in self._first.keys() & index.cancels[pattern]:
-                        del self._first[number]
-            for number in index.rules_for(found):
-                if index.rules[number].cause is Cause.NONE:
-                    break
-                self._first.setdefault(number, line)
+            if found := match(line):
+                cancelled, counting = effect(tuple(found))
+                if cancelled:
+                    for number in cancelled.intersection(first):
+                        del first[number]
+                for number in counting:
+                    first.setdefault(number, line)
 
     def hits(self) -> list[Hit]:
         """In the order of the log."""

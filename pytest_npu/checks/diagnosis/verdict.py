@@ -34,7 +34,8 @@ def diagnose(
 ) -> Diagnosis:
     """Name the cause of the failure in a log: `none` if it is healthy, `unknown` if unclear.
 
-    `runtime`, `soc` and `on_host` shape the fix, and never the cause.
+    `runtime`, `soc` and `on_host` shape the fix. A caller that names the runtime has cut the
+    prompt and the reply out already, so then every line is searched.
     """
     return _judge(blocks_of(log), exit_code, rules, runtime, soc, on_host)
 
@@ -64,7 +65,9 @@ def _judge(
     soc: Soc | None,
     on_host: bool,
 ) -> Diagnosis:
-    scan = Scan(without_replies(blocks, ended_well=exit_code == 0), tuple(rules))
+    if runtime is None:
+        blocks = without_replies(blocks, ended_well=exit_code == 0)
+    scan = Scan(blocks, tuple(rules))
     status = read_status(exit_code) if exit_code else None
     hits = sorted(_counted(scan.hits(), exit_code), key=_precedence)
     cause = _cause(hits, status)

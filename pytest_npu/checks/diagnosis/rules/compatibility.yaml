@@ -85,7 +85,7 @@ rules:
     recovered_by: *user-driver
     match:
       - '\b(err|error|code|device|symbols)[ :=]+(1008|0x3f0)\b|QNN_COMMON_ERROR_INCOMPATIBLE_BINARIES|incompatible binaries'
-      - '\b(err|error|code)[ :=]+(5000|5004|0x1388|0x138c)\b|from binary.*QNN_CONTEXT_ERROR_INVALID_ARGUMENT'
+      - '\b(err|error|code|validate binary)[ :=]+(5000|5004|0x1388|0x138c)\b|from binary.*QNN_CONTEXT_ERROR_INVALID_ARGUMENT'
       - '(transport|<E>).*crc.* (mismatch|failed)|\b0x80000594\b'
     example:
       - '[ERROR] "Failed to create device: 1008"'

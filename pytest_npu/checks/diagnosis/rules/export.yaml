@@ -8,7 +8,7 @@ rules:
   - cause: graph-too-large
     match:
       - 'not sufficiently tiled to fit in TCM(\. Requires (?P<need>\d+) bytes)?'
-      - 'Requires 0x[\da-f]+ bytes of TCM, which is greater than the TCM size'
+      - 'Requires 0x[\da-f]+ bytes of TCM, which is greater than the TCM size|dsp-rsp: VTCM-TOO-SMALL'
     says: one operator needs {need:B} of VTCM
     fix: One operator does not fit in the NPU's VTCM. Shrink or split its tensors (a shorter sequence or prefill chunk), or compile for all the VTCM that the SoC has.
     example:
@@ -34,14 +34,14 @@ rules:
   - cause: protobuf-2gb
     fatal: false
     rank: symptom
-    match: 'EncodeError: Failed to serialize proto|protocol message was rejected because it was too big'
+    match: 'EncodeError: Failed to serialize proto|protocol message was rejected because it was too big|does not have an ir_version set properly'
     example: 'google.protobuf.message.EncodeError: Failed to serialize proto'
 
   - cause: op-unsupported
     match:
       - 'could not create op|no properties registered for|Failed to add node to Qnn Graph|graphAddNode failed|No backend could validate Op'
       - 'Missing operator: |There are \d+ instructions don.t have corresponding operator registered|Didn.t find op for builtin opcode'
-      - 'Could not find an implementation for \w+|was inserted using the NHWC format as requested by QNN|is not a registered function/op'
+      - 'Could not find an implementation for \w+|was inserted using the NHWC format as requested by QNN|is not a registered function/op|MODEL_GRAPH_OP_VALIDATION_ERROR|dsp-rsp: NO-SUPPORT'
     example:
       - 'graph_prepare.cc:203:ERROR:could not create op: q::flat_to_vtcm'
       - 'E 00:00:00.5 executorch:method.cpp:736] Missing operator: [2] llama::sdpa_with_kv_cache.out'
@@ -63,8 +63,9 @@ rules:
   - cause: op-unsupported
     fatal: false
     rank: hint
+    recovered_by: 'qnn_preprocess.*(Visiting|Processing Method)|Completed stage: Completion'
     match:
-      - 'Failed to validate op|validateOpConfig(\(\))? failed|op validator.* failed|op validation failed|QNN validate failed for node'
+      - 'Failed to validate op|Failed QNN validation for|Op specific validation failed|validateOpConfig(\(\))? failed|op validator.* failed|op validation failed|QNN validate failed for node'
       - 'Dynamic (tensor|shape)s? (is |are )?not supported|QNN_(GRAPH_ERROR_INVALID_OP_CONFIG|OP_PACKAGE_ERROR_VALIDATION_FAILURE)|\b(err|error|code)[ :=]+(3110|6005|0xc26)\b'
     example:
       - ' <E> validateNativeOps aten_topk:qti.aisw:TopK op validator (quantized and FP16) failed 3110 and 3110'

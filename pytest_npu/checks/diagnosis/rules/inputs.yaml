@@ -27,8 +27,7 @@ rules:
       - 'E 00:00:00.0 executorch:runner.cpp:212] Failed to load tokenizer with tokenizer.bin'
 
   - cause: model-file  # MNN
-    match:
-      - 'Failed to open embedding file'
+    match: 'Failed to open embedding file'
     says: MNN goes on without its embeddings, and writes garbage at normal speed
     example: 'Failed to open embedding file!'
 
@@ -50,7 +49,7 @@ rules:
     match:
       - '((could ?n.?t|can.?t|cannot|failed to|unable to|error for) (open|read|find|stat|mmap)|couldn.t load|no such file|not found:|FileNotFoundError).*(\.(gguf|pte|ptd|mnn|weight|onnx|tflite|litertlm|task|dlc|safetensors|pth|bin|model|mtok)\b|tokenizer|config\.json|params\.json)'
       - '(\.(gguf|pte|ptd|mnn|weight|onnx|tflite|litertlm|task|dlc|safetensors|pth|bin|model)|(tokenizer|config)\.json)\W{1,4}(No such file|(does not|doesn.t) exist|(was |is )?not found)'
-      - 'HeaderTooLarge|MetadataIncompleteBuffer|invalid load key|PytorchStreamReader failed|Unable to open zip archive'
+      - 'HeaderTooLarge|MetadataIncompleteBuffer|invalid load key|PytorchStreamReader failed|Unable to open zip archive|Unable to parse proto from file|magic number is wrong|\.pte file might be deprecated'
       - 'Failed to (get|retrieve) (context |backend )?binary info|failed to get info of QNN context binary|Serializer failed to get context blob'
     example:
       - 'E 00:00:00.0 executorch:file_data_loader.cpp:87] Failed to open hybrid.pte: No such file or directory (2)'
@@ -75,7 +74,7 @@ rules:
     match:
       - 'Context (Size was|limit|size has been) exceeded|seq(uence)? length exceeded|exceeds available state entries|Max new tokens -?\d+ is less than or equal to 0'
       - 'exceeds (the )?(available context size|max length \()|max_length \(\d+\) cannot be greater than model context_length|Requested tokens \(\d+\) exceed context window'
-      - 'Input is too long for the model|Max(imum)? (number of tokens|kv-cache size).* reached|context full and context shift is disabled'
+      - 'Input is too long for the model|Maximum kv-cache size reached|Prompt exceeds KV cache capacity|sequence length exceeds the maximum limit|context full and context shift is disabled'
     example:
       - 'Context Size was exceeded.'
       - 'request (5000 tokens) exceeds the available context size (4096 tokens), try increasing it'
@@ -85,7 +84,7 @@ rules:
     fatal: false
     rank: symptom
     match:
-      - 'failed to find (a memory slot|free space in the KV cache|KV cache slot)|could not find a KV slot'
+      - 'failed to find (a memory slot|free space in the KV cache|KV cache slot)|could not find a KV slot|Maximum number of tokens reached'
       - '(prompt|input|tokens?|sequence).* (exceeds?|longer than|larger than) .*(context (length|size|window)|max(imum)?[ _](seq|context|position|length))'
     example:
       - 'decode: failed to find a memory slot for batch of size 512'
@@ -96,13 +95,14 @@ rules:
     says: the model's probabilities are NaN or all alike
     example: 'Unexpected negative standard deviation of log(prob)'
 
+  - cause: crash
+    match: 'Assertion failed: n_tokens >= batch_size \* PPL_START_ID'
+    fix: PowerServe's perplexity test needs at least 18 batches of text. Use a longer text or a smaller batch.
+    example: '[ERROR] app/perplexity/main.cpp:102: main: Assertion failed: n_tokens >= batch_size * PPL_START_ID'
+
   - cause: unknown
     rank: hint
-    match:
-      - 'you need at least (?P<tokens>\d+) tokens to evaluate perplexity'
-      - 'Assertion failed: n_tokens >= batch_size \* PPL_START_ID'
+    match: 'you need at least (?P<tokens>\d+) tokens to evaluate perplexity'
     says: the text is shorter than the {tokens} tokens that this window needs
     fix: Use a longer text, or a smaller context for the perplexity window.
-    example:
-      - 'perplexity: you need at least 4096 tokens to evaluate perplexity with a context of 2048'
-      - '[ERROR] app/perplexity/main.cpp:102: main: Assertion failed: n_tokens >= batch_size * PPL_START_ID'
+    example: 'perplexity: you need at least 4096 tokens to evaluate perplexity with a context of 2048'

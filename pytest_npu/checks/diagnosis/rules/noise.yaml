@@ -13,14 +13,14 @@ rules:
       - 'Ignoring mlock error for file m.pte (off=0x0): mlock(0x7f00, 4096) failed: Cannot allocate memory (12)'
 
   - cause: none  # MNN's caches, which a first run does not have
-    match: 'Load Cache file error|mnn_cachefile|Can.t open file:\S*(cache|tmp[/_])|Broad cast error'
+    match: 'Load Cache file error|mnn_cachefile|Can.t open file:\S*(cache|tmp[/_])|Can.t open file:/(sys|proc)/|Broad cast error'
     example: ["Can't open file:tmp/mnn_cachefile.bin", 'Load Cache file error.']
 
   - cause: none  # FastRPC probes paths, devices and features that it can do without
     match:
       - 'avc: +denied|open thru HAL|dummy call to rpcmem_|DSP_INFO UNSUPPORTED_KEY|\.debugconfig|\.farf\b'
       - 'apps_std_(fopen|stat|opendir)|log_config\.c|adspmsgd|oemconfig\.so|lib(dspqueue_rpc_skel|sysmon\w*|adsp_default_listener)\.so'
-      - 'fastrpc memory (failed to )?unmap|fastrpc_(enable_kernel_optimizations|get_cap|set_remote_uthread_params|wait_for_secure_device)'
+      - 'fastrpc memory (failed to )?unmap|This META does not have|fastrpc_(enable_kernel_optimizations|get_cap|set_remote_uthread_params|wait_for_secure_device)'
     example:
       - 'open_device_node: no access to default device of domain 3, open thru HAL, (sess_id 0)'
       - 'Error 0x80000414: remote_handle64_invoke failed for module libdspqueue_rpc_skel.so, handle 0x1, method 3'
@@ -30,7 +30,7 @@ rules:
     match:
       - '(dlopen failed|cannot open shared object|could not load|failed to load).*(lib(OpenCL|GLES|penguin|magtsync|cuda|nv|cublas|cudnn|cufft|vndksupport|qti-?perf|qti_perf|LiteRt\w*(Gpu|OpenCl|WebGpu|TopK))|dso_loader)'
       - 'lib(OpenCL|cuda|nv|cublas|cudnn|LiteRt\w*(Gpu|OpenCl|WebGpu|TopK))[\w.-]*: cannot open shared object'
-      - 'GPU accelerator could not be loaded|failed to mlock|from LD_PRELOAD cannot be preloaded'
+      - 'GPU accelerator could not be loaded|Falling back to CPU allocations|failed to mlock|from LD_PRELOAD cannot be preloaded'
     example:
       - 'dlopen failed: library "libOpenCL.so" not found'
       - 'libcudart.so.11.0: cannot open shared object file: No such file or directory'

@@ -12,11 +12,11 @@ rules:
       - 'Error 0x(72|15|80000415): (apps_dev_init|open_dev|remote_handle\w*_open)|(qnn_open failed|open session \d+ : error),? 0x(0*72|80000415|80000472)\b'
       - 'error.*ioctl\(dev, FASTRPC_IOCTL_INIT'
       - '/dev/(fastrpc|[ac]dsprpc)\S*.*Permission denied|Permission denied.*/dev/(fastrpc|[ac]dsprpc)'
-      - 'createUnsignedPD.* (failed|not supported)|unsigned PD.* not (supported|allowed)|failed to enable unsigned PD'
+      - 'createUnsignedPD.* (failed|not supported)|unsigned PD.* not (supported|allowed)|failed to enable unsigned PD|Only signed offload is allowed'
     example:
       - 'fastrpc_apps_user.c:3540: Error 0x72: apps_dev_init: untrusted app trying to offload to signed remote process'
       - 'Error 0xffffffff: apps_dev_init failed for domain 3, errno Permission denied'
-      - 'ggml-hex: failed to open session 0 : error 0x72'
+      - 'Error 0x72: open_dev (-1) failed for domain 3'
       - 'fastrpc_apps_user.c:855::error: -1: 0 == ioctl(dev, FASTRPC_IOCTL_INIT, (unsigned long)&init)'
       - 'open /dev/fastrpc-cdsp: Permission denied'
       - 'QnnDsp <E> createUnsignedPD unsigned PD or DSPRPC_GET_DSP_INFO not supported by HTP'
@@ -57,10 +57,12 @@ rules:
     says: no NPU session has room for a context of {size:B}
     example: ' <E> Failed to find available PD for contextId 3 on deviceId 0 coreId 0 with context size estimate 4166123520'
 
-  # QNN answers a failed mapping by trying the next session, so this alone is not fatal.
+  # Not fatal alone: llama.cpp can measure the address space by mapping until that fails.
   - cause: npu-memory
     fatal: false
+    recovered_by: 'ggml-hex: .*max vmem'
     match:
+      - 'ggml-hex: .*(buffer mapping failed|failed to allocate (shared )?buffer)(.* size (?P<size>\d+))?|mmap failed : va '
       - 'fastrpc memory map for fd: \d+ with length: (?P<size>\d+) failed'
       - 'Failed to map (weights |shared |spill.?fill )?buffer|Could not allocate (persistent weights|shared|spill.?fill) buffer|Failed to initialize graph memory'
       - 'fastrpc_mmap:? failed|fastrpc_mmap.* failed (to map|for)|SharedMemoryMod failed to Map|remote_mmap\w* failed|failed to map command weight'
@@ -68,6 +70,7 @@ rules:
       - 'Failed to register (mem(ory|handles?)|(QNN )?shared (memory|buffer))|memRegister fail|QNN_MEM_ERROR_MAPPING|\b(err|error|code)[ :=]+(8003|0x1f43)\b'
     says: '{size:B} could not be mapped into the NPU''s address space'
     example:
+      - 'ggml-hex: HTP0 buffer mapping failed : domain_id 3 size 1073741824 error 0x00000001'
       - ' <E> fastrpc memory map for fd: 33 with length: 817889280 failed with error: 0x1'
       - ' <E> Failed to map weights buffer to device!'
       - 'Error 0x1: fastrpc_mmap failed to map buffer fd 61'
@@ -75,23 +78,19 @@ rules:
       - '[ERROR] [Qnn ExecuTorch]: Tensor input_1 is failed to register shared memory. Error 8003'
 
   - cause: npu-memory
-    match:
-      - 'ggml-hex: .*(buffer mapping failed|failed to allocate (shared )?buffer)(.* size (?P<size>\d+))?'
-      - '(failed|unable) to allocate HTP\S* buffer( of size (?P<size>\d+))?'
+    match: '(failed|unable) to allocate HTP\S* buffer( of size (?P<size>\d+))?'
     says: '{size:B} could not be mapped into the NPU''s address space'
-    example:
-      - 'ggml-hex: HTP0 buffer mapping failed : domain_id 3 size 1073741824 error 0x00000001'
-      - 'alloc_tensor_range: failed to allocate HTP0-REPACK buffer of size 1073737728'
+    example: 'alloc_tensor_range: failed to allocate HTP0-REPACK buffer of size 1073737728'
 
   - cause: npu-memory
     rank: symptom
-    match: '(context from binary|create from binary).*(\b(err|error)[ :=]+(1002|0x3ea|5002)\b|ERROR_MEM_ALLOC)'
+    match: '(context from binary|create from binary).*(\b(err|error)[ :=]+(1002|0x3ea)\b|ERROR_MEM_ALLOC)|Failed to validate binary: 1002'
     example: '[ERROR] "Could not create context from binary for context index = 2 : err 1002"'
 
   - cause: dsp-crash
     match:
       - 'SSR (detected|occurred|happened|in progress)|NPU crashed|(DSP|HTP|cdsp|user ?PD) (process |subsystem )?(has )?(crashed|restarted|died)'
-      - 'dspqueue_(read|write) failed|Dma execution failed on the skel side|Graph failed in execution|execute_command_group\w* failed with code'
+      - 'dspqueue_(read|write) failed|Dma execution failed on the skel side|Graph failed in execution|execute_command_group\w* failed with code|dspcall : (bad response|dsp-rsp: INTERNAL)'
     example:
       - 'QNN graph execute error. NPU crashed. SSR detected. Error code: 1007'
       - 'ggml-hexagon.cpp:1819: ggml-hex: dspqueue_read failed: 0x0000002e'
@@ -100,10 +99,10 @@ rules:
     fatal: false
     match:
       - '(remoteproc\d*|subsys-restart|qcom_q6v5\w*).*(crash detected|fatal error received|Restart sequence requested)|cdsp.*subsystem failure reason'
-      - 'Process on [ac]DSP.* CRASHED|Crash Details are furnished|Process .* crashed in thread .* due to'
+      - 'Process on [ac]DSP.* CRASHED|Crash Details are furnished|Process .* crashed in thread .* due to|Crashed Shared Object|TLBMISS \w+ occurrence'
     example:
       - 'remoteproc remoteproc2: crash detected in cdsp: type fatal error'
-      - '############################### Process on cDSP CRASHED!!!!!!! ########################'
+      - 'Crashed Shared Object "./libggml-htp-v73.so"'
 
   - cause: dsp-crash
     rank: symptom
@@ -134,9 +133,9 @@ rules:
       - 'no usable GPU found'
       - 'QNN SetupBackend failed|All nodes placed on \[CPUExecutionProvider\]|Falling back to .{0,2}CPUExecutionProvider'
       - 'Restored original execution plan after delegate application failure'
-      - '(QNN|NPU|HTP|Hexagon).*(fail|unavailable|not available|not supported).*(fall(ing|s)? ?back (on)?to|using|switching to) (the )?CPU\b'
+      - '(QNN|\bNPU\b|\bHTP|Hexagon).*(fail|unavailable|not available|not supported).*(fall(ing|s)? ?back (on)?to|using|switching to) (the )?(CPU|XNNPACK)\b'
       - '(QNN|Qnn ?Delegate|HexagonDelegate).*\b0 nodes delegated|number of nodes supported by QNN: 0\b'
-    only_with: 'type=(5|10)|no usable GPU|QNN|NPU|HTP|Hexagon'
+    only_with: 'type=(5|10)|no usable GPU|QNN|\bNPU\b|\bHTP|Hexagon|kHtp'
     example:
       - "Can't Find type=5 backend, use 0 instead"
       - 'warning: no usable GPU found, --gpu-layers option will be ignored'
@@ -144,6 +143,13 @@ rules:
       - "[QNN Delegate] Failed to prepare\nRestored original execution plan after delegate application failure."
       - 'NPU initialization failed, falling back to CPU'
       - 'Number of partitions supported by QNN EP: 0, number of nodes in the graph: 412, number of nodes supported by QNN: 0'
+
+  # LiteRT gives some parts to XNNPACK in good runs too, so the NPU must be seen to fail.
+  - cause: cpu-fallback
+    rank: symptom
+    match: 'with delegate \(TfLiteXNNPackDelegate\)'
+    only_with: 'Failed to initialize Dispatch API|No usable Dispatch runtime|Failed to apply compiler plugin|\b0 compiler plugins were applied'
+    example: "Failed to initialize Dispatch API\nReplacing 90 out of 90 node(s) with delegate (TfLiteXNNPackDelegate) node"
 
   - cause: cpu-fallback
     rank: symptom

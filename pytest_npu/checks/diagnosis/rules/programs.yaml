@@ -44,7 +44,7 @@ rules:
 
   - cause: library-missing
     match:
-      - 'Cannot Open QNN library|Failed to open QNN (libs|DLL)|Unable to load (the )?(QNN )?backend|failed to open lib \S+:'
+      - 'Cannot Open QNN library|Failed to open QNN (libs|DLL)|Unable to load (the )?(QNN )?backend|failed to open lib \S+:|Failed to load qnn shared library'
       - 'CANNOT LINK EXECUTABLE|symbol lookup error|procedure entry point .* could not be located'
     example:
       - '[ERROR] [Qnn ExecuTorch]: Cannot Open QNN library libQnnHtp.so, with error: dlopen failed'
@@ -88,7 +88,7 @@ rules:
     fatal: false
     match:
       - 'invalid device: HTP'
-      - 'Don.t support type \[Plugin\]|Plugin is not supported|MNN_WITH_PLUGIN'
+      - 'Don.t support type \[Plugin\]|Plugin is not supported|Can.t Find type=32 backend'
     example:
       - 'error while handling argument "--device": invalid device: HTP0'
       - 'Plugin is not supported. Please recompile with `MNN_WITH_PLUGIN` enabled.'

@@ -27,10 +27,10 @@ rules:
     rank: symptom
     match:
       - '(?-i)^ *Killed *$|\d+ Killed\b|: Killed *$|Killed: 9|Killed signal terminated program|died with <Signals\.SIGKILL|signal: killed|exit (code|status) (137|-9)\b'
-      - 'out of memory|Cannot allocate memory|not enough memory|\bENOMEM\b|ggml_backend_cpu\w*: failed to allocate'
+      - 'out of memory|Cannot allocate memory|not enough memory|exceeded available memory|\bENOMEM\b|ggml_backend_cpu\w*: failed to allocate'
     example:
       - 'Killed'
-      - 'llama_model_load: error loading model: mmap failed: Cannot allocate memory'
+      - 'mmap failed: Cannot allocate memory'
 
   - cause: disk-full
     fatal: false
