@@ -1,1 +1,1 @@
-pytest_plugins = ["pytester", "tests.lab.fixtures_android"]
+pytest_plugins = ["pytester", "tests.lab.fixtures_android", "tests.lab.fixtures_windows"]
