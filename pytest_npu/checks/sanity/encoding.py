@@ -19,7 +19,7 @@ _ABOUT_ENCODING = regex.compile(r"(?i)tokeni[sz]|\bBPE\b|sentencepiece|mojibake|
 _UNSPACED = regex.compile(r"(?<!\S)\S{40,}+")
 _SPACED_LETTERS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]+")
 _TWO_CLAUSES = regex.compile(r"\p{Ll}{16}(?:,\p{Ll}{10}|[.!?]\p{Lu}\p{Ll}{12})")
-_NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]")
+_NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]|\(\)")
 
 
 def find_broken_bytes(text: str, prompt: str) -> str | None:
@@ -31,9 +31,8 @@ def find_broken_bytes(text: str, prompt: str) -> str | None:
             return f"tokens that were not decoded: {excerpt(text, max(0, marks[0].start() - 20))}"
         if (start := _mojibake(text)) is not None:
             return f"UTF-8 read as another encoding: {excerpt(text, start)}"
-    for run in _UNSPACED.finditer(text):
-        if any(map(_is_run_together, (run[0][:120], run[0][-120:]))):
-            return f"the spaces between words are lost: {excerpt(text, run.start())}"
+    if (start := _lost_spaces(text)) is not None:
+        return f"the spaces between words are lost: {excerpt(text, start)}"
     return None
 
 
@@ -51,13 +50,25 @@ def _mojibake(text: str) -> int | None:
     return None
 
 
+def _lost_spaces(text: str) -> int | None:
+    runs = list(_UNSPACED.finditer(text))
+    for run in runs:
+        if _TWO_CLAUSES.search(run[0]):
+            return run.start()
+    # The dictionary is slow, and spaces that are lost stay lost: the last lines will show it.
+    for run in runs[-2:]:
+        if any(map(_is_run_together, {run[0][:120], run[0][-120:]})):
+            return run.start()
+    return None
+
+
 def _is_run_together(run: str) -> bool:
     """Whether these are the short words of a sentence, and not a compound, a name or a key."""
     pieces = _SPACED_LETTERS.findall(run)
     letters = "".join(pieces)
-    capitals = sum(map(str.isupper, letters))
-    if _NOT_PROSE.search(run) or capitals > 0.15 * len(letters):
-        return False
-    if len(letters) < max(0.8 * len(run), 12 * len(pieces)):
-        return False
-    return bool(_TWO_CLAUSES.search(run)) or lexicon.reads_as_words(letters.casefold())
+    return (
+        not _NOT_PROSE.search(run)
+        and len(letters) >= max(0.8 * len(run), 12 * len(pieces))
+        and sum(map(str.isupper, letters)) <= 0.1 * len(letters)
+        and lexicon.reads_as_words(letters.casefold())
+    )

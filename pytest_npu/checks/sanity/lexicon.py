@@ -77,7 +77,7 @@ def vocabulary(latin: bool) -> Vocabulary:
 
 def reads_as_words(letters: str) -> bool:
     """Whether a run of letters splits into known words, short and common ones among them."""
-    other = vocabulary(latin=min(letters) <= "z")
+    other = vocabulary(min(letters) <= "z")
     # cost[n] is that of the cheapest split of the first n letters; an odd letter is dear.
     cost, common = [0.0], [0]
     for end in range(1, len(letters) + 1):

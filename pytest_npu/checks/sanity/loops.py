@@ -10,13 +10,15 @@ import regex
 
 from pytest_npu.checks.sanity.excerpt import excerpt
 
-_PROBE = 10
+_PROBE = 8
 _LONGEST_UNIT = 1000
 
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\w+")
 _LIST_NUMBER = regex.compile(r"(?m)^\d{1,4}(?=[.)] )")
 _RULER = regex.compile(r"[-=_*#^~.·—|:+/\\ \n\u2500-\u259f]+")
 _DATA = regex.compile(r"(?i)(?:[\W\dx]|ff|null|none|true|false|nan)+|[acgtu]")
+_MID_SENTENCE = regex.compile(r"[\p{L}\p{M},] ?\Z")
+_MID_DATA = regex.compile(r"[\d.,\[{(ACGTU]\Z")
 _STRUCTURE = regex.compile(r"[|{}=<>\[\];]")
 _ASKS_FOR_REPEATS = regex.compile(
     r"(?i)\b(repeat\w*|times|copies|veces|fois|mal|volte|vezes|раза?)\b|\d\s?[x×]\B|重复|遍|繰り返|반복"
@@ -84,23 +86,24 @@ def _runs(text: str) -> Iterator[_Run]:
 def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
     """How many repeats of this unit, in this place, are more than good text has."""
     unit, size = run.unit, len(run.unit)
-    before = text[run.start - 1 : run.start] if run.start else ""
+    before = text[max(0, run.start - 20) : run.start]
     fills = run.length >= 0.7 * len(text.strip())
     if unit.isspace():
-        return (12 if "\n" in unit else 32) if at_end else (20 if "\n" in unit else 300)
+        return 9 if "\n" in unit else 32 if at_end and not before.endswith("\n") else 300
     if _RULER.fullmatch(unit):
         is_drawing = "\n" in unit and "|" in unit
         if is_drawing or not at_end:
             return (800 if is_drawing else 250) / size
-        return (16 if fills or (before.isalnum() and " " not in unit) else 90) / size
+        interrupts = "|" not in unit and _MID_SENTENCE.search(before)
+        return (16 if fills else 22 if interrupts else 90) / size
     if _DATA.fullmatch(unit) and any(map(str.isalnum, unit)):
         if not at_end or _ASKS_FOR_DATA.search(prompt):
             return max(5, 2000 / size)
-        continues = before.isdigit() or (before and before in ".,[{(ACGTU")
+        continues = _MID_DATA.search(before)
         return max(5, (110 if continues or (size > 4 and "\n" in unit) else 16) / size)
     if len(_WORD.findall(unit)) < 3:
         shortest = 12 if fills else 20 if at_end else 64
-        return max(6 if fills else 8 if at_end else 12, shortest / size)
+        return max(6 if fills or (at_end and size > 8) else 8 if at_end else 12, shortest / size)
     if not at_end:
         return 7
     # A refrain comes to rest at the end of a sentence; a loop is cut off anywhere.

@@ -7,24 +7,34 @@ whose clues add up is a suspect, wherever it starts: a good opening does not exc
 import re
 from collections.abc import Iterable, Iterator
 
-from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, words
+from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, shapes, words
 from pytest_npu.checks.sanity.excerpt import excerpt
 
 _ENOUGH = 9.0
-_FENCED = re.compile(r"```\w.*?(?:```|\Z)|```\n.*?```", re.DOTALL)
+_NOTATION = re.compile(
+    r"""
+      (?s:```\w.*?(?:```|\Z) | ```\n.*?```) | `[^`\n]{1,200}`  # code
+    | ^\|.*\|$                                                 # a row of a table
+    | ^[-/\\|_()\[\]<>^~=+*."'`oO#@ ]+$                         # a line of a drawing
+    | ^[ ]*\([^ ].*\)$                                          # Lisp
+    | ^(?=.*?(?:\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{?]|\\[a-z]{2,12}[{_ ])).*  # a pattern, or TeX
+    | ^(?:[A-G][#b]?m?\d?[ ]+)+[A-G][#b]?m?\d?$                 # chords
+    | ^(?=.*[≤≥∈∀∃∑∫√≈±⇒∞∪]).*                                   # a formula
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 _FINISHED = re.compile(r"(?:\w\w[.!?。！？।؟][\"”»]?|```)\Z")
 
 # A prompt can ask for what looks like salad.
+_ASKS_FOR_SYMBOLS = re.compile(
+    r"(?i)\b(draw|ascii|emoticons?|kaomoji|regex\w*|regular expression|brainf\w+"
+    r"|passwords?|symbols|punctuation|special characters|morse)\b"
+)
 _SOURCES = (
     (words.clues, re.compile(r"(?i)random words|keywords|passphrase|separated by spaces")),
     (scripts.clues, re.compile(r"(?i)\b(languages|scripts|alphabets)\b|种语言")),
-    (
-        punctuation.clues,
-        re.compile(
-            r"(?i)\b(draw|ascii|emoticons?|kaomoji|regex\w*|regular expression|brainf\w+"
-            r"|passwords?|symbols|punctuation|special characters|morse)\b"
-        ),
-    ),
+    (punctuation.clues, _ASKS_FOR_SYMBOLS),
+    (shapes.clues, _ASKS_FOR_SYMBOLS),
 )
 
 
@@ -40,7 +50,7 @@ def find_salad(text: str, prompt: str) -> str | None:
 def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
     """A repeat adds no evidence, and code may well be stranger than prose."""
     code = bytearray(len(text))
-    for block in _FENCED.finditer(text):
+    for block in _NOTATION.finditer(text):
         code[block.start() : block.end()] = b"\1" * len(block[0])
     seen = set()
     for place, weight in clues:
@@ -49,7 +59,7 @@ def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
             yield place, weight
         elif sighting not in seen:
             seen.add(sighting)
-            yield place, weight * (0.4 if code[place] else 1)
+            yield place, weight * (0.2 if code[place] else 1)
 
 
 def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:

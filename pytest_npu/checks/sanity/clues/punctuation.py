@@ -8,7 +8,7 @@ from pytest_npu.checks.sanity.clues import Clue
 _OPENER_OF = {")": "(", "]": "[", "}": "{"}
 # An escaped or quoted bracket, the end of "a)" and a smile are no brackets.
 _BRACKET = re.compile(
-    r"""\\.|(["'`])[()\[\]{}]\1|(?m:^)[ \t]{0,8}\w{1,2}\)|(?P<bracket>[()\[\]{}])"""
+    r"""\\.|(["'`])[()\[\]{}]\1|(?m:^)[ \t]{0,8}\w{1,2}\)|\s[:;]-?[()]|(?P<bracket>[()\[\]{}])"""
 )
 _MARKS = re.compile(r"[!-/:-@\[-`{-~]{2,}")
 _CLASH = re.compile(r"""(?=,[,.;:?!=%^&|>]|[?!][,;]|;[,.:?]|\.[,;?]|[(\[{][,;]|["'][?,.]["'])""")
@@ -29,7 +29,7 @@ def clues(text: str) -> Iterator[Clue]:
         yield stray.start(), 0.8
     for stretch in _WORDLESS.finditer(text):
         if _is_debris(stretch[0].split()):
-            yield from ((stretch.start(), 5.0), (stretch.end() - 1, 5.0))
+            yield from ((place, 0.6) for place in range(*stretch.span(), 2))
 
 
 def _is_debris(pieces: list[str]) -> bool:
@@ -53,7 +53,7 @@ def _brackets(text: str) -> Iterator[Clue]:
             opened.append(found)
         elif bracket and opened and opened[-1][0] == _OPENER_OF[bracket]:
             opened.pop()
-            yield found.start(), -0.4
+            yield found.start(), -1.2
         elif bracket:
             yield found.start(), 1.3
     # The token limit leaves a few open.

@@ -16,6 +16,7 @@ _CASE_PART = regex.compile(r"\p{Lu}++(?!\p{Ll})|\p{Lu}?\p{Ll}++|\p{Lu}")
 _CLAUSE_END = regex.compile(
     r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።]["”»')*]{0,3}\s|\s[-–—:;!?|।]\s|["”»]?[)\]]"""
 )
+_NUMBER = regex.compile(r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen")
 _CODE_BEFORE = frozenset("._/\\@#$%&=<`-+:{0123456789")
 _CODE_AFTER = frozenset("_/\\(=`@[+0123456789")
 _NEVER_LAST = frozenset(("the", "a", "an", "of", "and", "or", "their", "your"))
@@ -55,13 +56,16 @@ def clues(text: str) -> Iterator[Clue]:
 
 
 def _passages(text: str) -> Iterator[list[_Word]]:
-    """Stretches that are likely to be in one language: a line, or a part of a long one."""
+    """Stretches that are likely to be in one language: a sentence, or a part of a long one."""
     passage: list[_Word] = []
     end = 0
     for found in _WORD.finditer(text):
         gap = text[end : found.start()]
         end = found.end()
-        if len(passage) >= _PASSAGE or ("\n" in gap and len(passage) >= 8):
+        if len(passage) >= _PASSAGE or (
+            len(passage) >= 8
+            and ("\n" in gap or gap == ". " or _is_latin(found[0]) != _is_latin(passage[-1].text))
+        ):
             yield passage
             passage = []
         after = text[end : end + 2]
@@ -95,7 +99,11 @@ def _language(keys: list[str]) -> str | None:
 
 
 def _vocabulary(key: str) -> lexicon.Vocabulary:
-    return lexicon.vocabulary(latin=key[0] < "\u0370" or "\u1e00" <= key[0] < "\u1f00")
+    return lexicon.vocabulary(_is_latin(key))
+
+
+def _is_latin(word: str) -> bool:
+    return word[0] < "\u0370" or "\u1e00" <= word[0] < "\u1f00"
 
 
 def _is_common(word: _Word, language: str | None) -> bool:
@@ -108,7 +116,7 @@ def _break(previous: _Word, word: _Word, language: str | None) -> float:
     """Punctuation speaks for the text where it stands in a likely place."""
     if language == "en" and previous.text in _NEVER_LAST and word.gap[:2] in (". ", ".\n", ", "):
         return 0.0 if previous.in_code or previous.text == "a" else 1.5
-    if word.gap == ". " and word.text.islower() and len(previous.key) > 1:
+    if word.gap == ". " and len(previous.key) > 1 and word.text[0] != word.text[0].title():
         return 0.7
     if _CLAUSE_END.match(word.gap):
         return -1.3 if language == "en" else -2.5
@@ -126,7 +134,7 @@ def _capital(previous: _Word, word: _Word, language: str | None) -> float:
 def _english_pair(first: _Word, second: _Word, unbroken: int) -> float:
     if not (first.key.isalpha() and second.key.isalpha()):  # The tables have no apostrophes.
         return -0.4
-    if len(first.key) == len(second.key) == 1:
+    if len(first.key) == len(second.key) == 1 or _NUMBER.fullmatch(second.key):
         return 0.0
     affinity = lexicon.affinity(first.key, second.key)
     if affinity is not None:
@@ -145,19 +153,22 @@ def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
     if len(word.key) < 4 and word.key.isascii():
         return 0.1
     known = word.key in _vocabulary(word.key).known or word.key in lexicon.english()
-    return (0.3 if known else 0.2) * (1 if unbroken < 8 else 2.2)
+    if not known:
+        return 0.2 if word.key < "\u0590" else 0.1
+    return 0.3 if unbroken < 8 else 0.7
 
 
 def _fragments(word: _Word, language: str | None) -> float:
     """Pieces of words that were glued together, which an identifier's whole words are not."""
     english = lexicon.english()
-    if word.key in english or not 5 <= len(word.key) < 60 or not word.key.isalpha():
+    if word.key in english or len(word.key) < 5 or not word.key.isalpha():
         return 0.0
     parts = _CASE_PART.findall(word.text)
+    odd = [p for p in parts if len(p) > 4 and not p.isupper() and p.lower() not in english]
+    overlong = sum(max(0, len(part) - 13) for part in odd if part.isascii()) / 4
+    weight = overlong if language in ("en", None) else 0.0
     if len(parts) > 1:
-        odd = sum(
-            part == "The" or (len(part) > 4 and not part.isupper() and part.lower() not in english)
-            for part in parts
-        )
-        return min(4.0, 0.2 + 1.5 * odd)
-    return 0.7 if language == "en" and len(word.key) < 40 else 0.0
+        weight += 0.2 + 1.5 * (len(odd) + parts.count("The"))
+    elif language == "en":
+        weight += 0.7
+    return min(4.5, weight)

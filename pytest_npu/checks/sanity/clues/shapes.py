@@ -1,0 +1,81 @@
+"""Whether words, capitals, digits and marks follow each other as they do in prose or in code.
+
+Each piece of the text is reduced to its shape. shapes.json counts the pairs of shapes in good text;
+`python -m benchmarks.texts.count_shapes` writes it.
+"""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+
+import regex
+
+from pytest_npu.checks.sanity.clues import Clue
+
+_PIECE = regex.compile(
+    r"(\s*+)(?:(?P<word>[\p{Ll}\p{Lu}]++(?:['’]\p{Ll}++)?)|(?P<number>\d++)"
+    r"|(?P<mark>[!-~])(?P=mark)*+|[^\s!-~]++)"
+)
+_GRAMMAR = {
+    word: role
+    for role, words in {
+        "the": "the an their your its our",
+        "of": "of to in for with on by from at",
+        "and": "and or but",
+        "is": "is are was were",
+    }.items()
+    for word in words.split()
+}
+_PLAIN = {" ab", " Ab", " a", " other", *(f" {role}" for role in _GRAMMAR.values())}
+_SMOOTHING = 30
+# By sighting: an odd pair that keeps coming back is a notation, such as a table's or a formula's.
+_MOST_WEIGHT = (2.0, 0.3, -0.2)
+
+
+def shapes(text: str) -> Iterator[tuple[int, str]]:
+    for piece in _PIECE.finditer(text.rstrip()):
+        gap = "\n" if "\n" in piece[1] else " " if piece[1] else ""
+        yield piece.end(1), gap + _shape(piece)
+
+
+def _shape(piece: regex.Match[str]) -> str:
+    word = piece["word"]
+    if not word:
+        return "0" if piece["number"] else piece["mark"] or "other"
+    if word.islower():
+        return _GRAMMAR.get(word) or ("a" if len(word) == 1 else "ab")
+    if word.isupper():
+        return "A" if len(word) == 1 else "AB"
+    if word[1:].islower():
+        return "The" if word.lower() in _GRAMMAR else "Ab"
+    return "aB"
+
+
+@cache
+def _counts() -> tuple[dict[str, dict[str, int]], dict[str, int]]:
+    pairs = json.loads((files(__package__) / "shapes.json").read_bytes())["pairs"]
+    return pairs, {shape: sum(after.values()) for shape, after in pairs.items()}
+
+
+@cache
+def _weight(first: str, second: str) -> float:
+    """Compares drawing `second` at random with how often it follows `first` in good text."""
+    pairs, totals = _counts()
+    # A vocabulary has more of the rare shapes than running text has, hence the power.
+    at_random = (totals.get(second, 0) + 1) ** 0.85 / sum(n**0.85 for n in totals.values())
+    followed = pairs.get(first, {}).get(second, 0)
+    in_order = (followed + _SMOOTHING * at_random) / (totals.get(first, 0) + _SMOOTHING)
+    return max(-0.6, 0.2 + 0.6 * math.log(at_random / in_order))
+
+
+def clues(text: str) -> Iterator[Clue]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for (_, first), (place, second) in pairwise(shapes(text)):
+        # What word follows what word is for the word statistics to say.
+        if not (second in _PLAIN and f" {first.strip()}" in _PLAIN):
+            yield place, min(_weight(first, second), _MOST_WEIGHT[min(2, seen[first, second])])
+            seen[first, second] += 1
