@@ -14,15 +14,20 @@ from pytest_npu.devices.transports.ssh_trust import Unauthorized
 
 def log_in(session: paramiko.Transport, hop: Hop) -> None:
     notes: list[str] = []
+    refused = False
     with closing(paramiko.Agent()) as agent:
         for name, key in _keys(hop, agent, notes):
             try:
                 session.auth_publickey(hop.user, key)
             except paramiko.AuthenticationException:
-                if not session.is_active():
+                if not (session.is_active() or refused):
                     raise
             if session.is_authenticated():
                 return
+            if not session.is_active():
+                notes.append("the server takes no more tries")
+                break
+            refused = True
             notes.append(f"{name} was refused")
     raise Unauthorized(
         f"{hop.user}@{hop.host} cannot log in: {'; '.join(notes) or 'no key was found'}",

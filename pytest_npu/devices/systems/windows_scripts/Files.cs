@@ -68,6 +68,8 @@ namespace PytestNpu
             MakeParent(path);
             Remove(path); // it may be a link
             File.WriteAllBytes(path, content);
+            // .NET does not look at how much of a write was taken.
+            if (new FileInfo(path).Length != content.Length) throw Native.Failure(Native.DiskFull, "write " + path);
         }
 
         public static byte[] ReadAtMost(string path, int limit)

@@ -11,7 +11,7 @@ namespace PytestNpu
     {
         const string Kernel = "kernel32.dll";
         const CharSet Wide = CharSet.Unicode;
-        public const int NotFound = 2, PathNotFound = 3, AccessDenied = 5, InUse = 32, NotEmpty = 145;
+        public const int NotFound = 2, PathNotFound = 3, AccessDenied = 5, InUse = 32, DiskFull = 112, NotEmpty = 145;
         public const uint Read = 0x80000000, Write = 0x40000000, Delete = 0x10000, Attributes = 0x180;
         public const uint ShareAll = 7, OpenExisting = 3, OpenAlways = 4;
         public const uint FoldersToo = 0x02000000, NotThroughLinks = 0x00200000;
