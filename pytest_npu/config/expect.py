@@ -1,0 +1,185 @@
+"""A case's `expect:`, and what it comes to on one target."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, WithJsonSchema, create_model
+
+from pytest_npu.config import quantities
+from pytest_npu.config.document import Section
+from pytest_npu.config.nodes import Node, Place, Table, Text, is_blank, place_of
+from pytest_npu.config.selectors import SocChoice, parse_socs
+from pytest_npu.config.values import NUMERIC, Many, compile_pattern, scalar
+from pytest_npu.core.case import Bound, Expect
+from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.figures import FIGURE_NAMES, MEMORY, RATES
+from pytest_npu.core.target import Target
+
+TEXT_KEYS = ("contains", "not_contains", "matches")
+_OF_A_MODEL = (*MEMORY, "load_ms", "npu_weight_share")
+_OF_DECODING = (*_OF_A_MODEL, *RATES, "ttft_ms", "prompt_tokens", "generated_tokens")
+# What each kind of case yields, and so what can be expected of it.
+YIELDS = {
+    "generate": (*TEXT_KEYS, *_OF_DECODING),
+    "prompts": (*TEXT_KEYS, *_OF_DECODING, "pass_rate"),
+    "bench": _OF_DECODING,
+    "perplexity": (*_OF_A_MODEL, "perplexity"),
+    "run": (*TEXT_KEYS, *MEMORY),
+}
+
+
+@dataclass(frozen=True)
+class PerSoc:
+    """One number for every target, or a number for each of some SoCs."""
+
+    place: Place
+    default: float | None
+    by_soc: tuple[tuple[SocChoice, float], ...] = ()
+
+    def on(self, target: Target) -> float | None:
+        found = [(choice.rank, value) for choice, value in self.by_soc if choice.covers(target)]
+        if not found:
+            return self.default
+        best = max(rank for rank, _ in found)
+        values = {value for rank, value in found if rank == best}
+        if len(values) > 1:
+            raise self.place.error(f"two of these keys fit {target.id} equally well")
+        return values.pop()
+
+
+def _per_soc(parse: Callable[[str], float]) -> Any:
+    def number(node: Node) -> float:
+        if not isinstance(node, Text) or is_blank(node):
+            raise ValueError("expected a number, or a number for each SoC")
+        if (value := parse(node)) < 0:
+            raise ValueError(f"must be at least 0, not {node}")
+        return value
+
+    def read(node: Node) -> PerSoc:
+        if not isinstance(node, Table) or not node:
+            return PerSoc(node.place, number(node))
+        values: dict[SocChoice | None, float] = {}
+        for key, value in node.items():
+            try:
+                choice = None if key.strip().casefold() == "default" else parse_socs(key)
+                if choice in values:
+                    raise ValueError("this SoC is already here, in another spelling")
+                values[choice] = number(value)
+            except (ValueError, ConfigError) as error:
+                raise place_of(key).error(f"{key}: {error}") from None
+        by_soc = tuple((choice, value) for choice, value in values.items() if choice)
+        return PerSoc(node.place, values.get(None), by_soc)
+
+    by_soc_schema = {"type": "object", "additionalProperties": NUMERIC}
+    return Annotated[
+        PerSoc, PlainValidator(read), WithJsonSchema({"anyOf": [NUMERIC, by_soc_schema]})
+    ]
+
+
+class _Bounds(Section):
+    def check(self) -> None:
+        if not self.model_fields_set:
+            raise self.place.error("a bound needs `min` or `max`")
+        low, high = (self.given().get(key) for key in ("min", "max"))
+        if low and high and None not in (low.default, high.default) and low.default > high.default:
+            raise self.place.error(f"min {low.default:g} is above max {high.default:g}")
+
+
+def _bounds(name: str, parse: Callable[[str], float], **more: Any) -> Any:
+    limits = dict.fromkeys(("min", "max"), _per_soc(parse)) | more
+    fields: dict[str, Any] = {key: (limit | None, None) for key, limit in limits.items()}
+    return create_model(name, __base__=_Bounds, **fields)
+
+
+def _needle(text: Text) -> str:
+    if not text:
+        raise ValueError("is empty, and every reply holds the empty text")
+    return str(text)
+
+
+def _pattern(text: Text) -> str:
+    return compile_pattern(Text.at(text.place, _needle(text))).pattern
+
+
+_Rate = _bounds("RateBounds", quantities.rate)
+_Time = _bounds("TimeBounds", quantities.milliseconds)
+_Tokens = _bounds("TokenBounds", quantities.number)
+_Memory = _bounds("MemoryBounds", quantities.mebibytes)
+_Share = _bounds("ShareBounds", quantities.share)
+_Perplexity = _bounds("PerplexityBounds", quantities.number, max_rise=_per_soc(quantities.change))
+_Needles = Many[Annotated[str, scalar(_needle)]]
+
+
+class ExpectEntry(Section):
+    """What must come of a case. A list means all of them."""
+
+    contains: _Needles = ()
+    not_contains: _Needles = ()
+    matches: Many[Annotated[str, scalar(_pattern)]] = ()
+    """Regular expressions, searched for anywhere in the reply."""
+    prefill_tps: _Rate | None = None
+    decode_tps: _Rate | None = None
+    ttft_ms: _Time | None = None
+    load_ms: _Time | None = None
+    prompt_tokens: _Tokens | None = None
+    generated_tokens: _Tokens | None = None
+    peak_rss_mb: _Memory | None = None
+    peak_dmabuf_mb: _Memory | None = None
+    npu_weight_share: _Share | None = None
+    perplexity: _Perplexity | None = None
+    """`max_rise` is over the model's reference."""
+    pass_rate: _Share | None = None
+    """Of a set of prompts. Default: all of them must pass."""
+
+    def require_yielded(self, kinds: Collection[str], subject: str) -> None:
+        """Refuse a key that no case of these kinds would ever check."""
+        possible = dict.fromkeys(key for kind in sorted(kinds) for key in YIELDS[kind])
+        for key in self.given():
+            if key not in possible:
+                raise self.at(key).error(
+                    f"`{key}` cannot be checked on {subject}; these can: {', '.join(possible)}"
+                )
+
+
+def resolve_expect(layers: Sequence[ExpectEntry], kind: str, target: Target) -> Expect:
+    """Later layers win, key by key; those keys that this kind of case yields."""
+    given = [layer.given() for layer in layers]
+    texts = {
+        key: layer[key]
+        for layer in given
+        for key in TEXT_KEYS
+        if key in layer and key in YIELDS[kind]
+    }
+    bounds = {
+        figure: _bound(figure, [layer[figure] for layer in given if figure in layer], target)
+        for figure in FIGURE_NAMES
+        if figure in YIELDS[kind]
+    }
+    return Expect(**texts, bounds={name: b for name, b in bounds.items() if b != Bound()})
+
+
+def _bound(figure: str, layers: Sequence[_Bounds | None], target: Target) -> Bound:
+    stacks: dict[str, list[PerSoc]] = {}
+    for layer in layers:
+        if layer is None:
+            stacks.clear()
+            continue
+        for key, limit in layer.given().items():
+            stacks[key] = [limit, *stacks.get(key, [])] if limit else []
+    values: dict[str, float] = {}
+    for key, stack in stacks.items():
+        found = [value for limit in stack if (value := limit.on(target)) is not None]
+        if stack and not found:
+            raise stack[0].place.error(
+                f"{figure}.{key} has no value for {target.id}; add one, or a `default`"
+            )
+        if found:
+            values[key] = found[0]
+    bound = Bound(**values)
+    if bound.min is not None and bound.max is not None and bound.min > bound.max:
+        raise stacks["min"][0].place.error(
+            f"{figure} on {target.id}: min {bound.min:g} is above max {bound.max:g}, "
+            f"which is at {stacks['max'][0].place.where}"
+        )
+    return bound

@@ -1,0 +1,110 @@
+"""Paths and environment variables. They stay as typed until something needs them."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from pytest_npu.config.document import Section
+from pytest_npu.config.nodes import Text
+from pytest_npu.config.values import Placed, as_table, scalar
+from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.model import OnDevice
+from pytest_npu.core.target import Os
+
+# A default may itself hold variables, one level deep.
+_VARIABLE = re.compile(
+    r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>(?:[^{}]|\{[^{}]*\})*))?\})?"
+)
+
+
+class UnsetVariable(ConfigError):
+    pass
+
+
+def expand(text: Text, *, empty_ok: bool = False) -> str:
+    """Fill ${VAR} and ${VAR:-default}; `$${` is a plain `${`."""
+
+    def fill(match: re.Match[str]) -> str:
+        name, default = match["name"], match["default"]
+        if match[0] == "$${":
+            return "${"
+        if name is None:
+            raise text.place.error("write a variable as ${NAME} or ${NAME:-default}")
+        value = os.environ.get(name)
+        if not value and default is not None:
+            return _VARIABLE.sub(fill, default)
+        # An empty ${ROOT} would turn ${ROOT}/models into another folder without a word.
+        if value is None or not (value or empty_ok):
+            error = text.place.error(
+                f"the variable {name} is {'not set' if value is None else 'empty'}; "
+                f"set it, or write ${{{name}:-default}}"
+            )
+            raise UnsetVariable(error.message, error.where)
+        return value
+
+    return _VARIABLE.sub(fill, text)
+
+
+def expand_env(env: Mapping[str, Text]) -> dict[str, str]:
+    return {name: expand(value, empty_ok=True) for name, value in env.items()}
+
+
+def host_path(text: Text, start: Path | None = None) -> Path:
+    """An absolute path; a relative one starts at the file that holds it."""
+    typed = expand(text)
+    if not typed:
+        raise text.place.error(f"the path {text!r} comes to nothing")
+    try:
+        path = (start or text.place.folder) / Path(typed.replace("\\", "/")).expanduser()
+    except RuntimeError:
+        raise text.place.error(f"cannot find the home folder in {typed!r}") from None
+    if ".." not in path.parts:
+        return path
+    # Only up to the last `..`: further on, a link's own name may be the one that matters.
+    end = len(path.parts) - path.parts[::-1].index("..")
+    return Path(*path.parts[:end]).resolve().joinpath(*path.parts[end:])
+
+
+def host_command(argv: tuple[Text, ...], start: Path | None = None) -> tuple[str, ...]:
+    """The program is a path if it has a folder in it, and is otherwise looked for on PATH."""
+    program = expand(argv[0])
+    if re.search(r"[/\\]", program):
+        program = str(host_path(argv[0], start))
+    return (program, *map(str, argv[1:]))
+
+
+def _path(text: Text) -> Text:
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if control := re.search("[\0-\x1f\x85\u2028\u2029\ud800-\udfff]", text):
+        raise ValueError(
+            f"the path {text!r} holds {control[0]!a}; in double quotes a backslash starts an "
+            "escape, so use single quotes"
+        )
+    return text
+
+
+def _variable_name(text: Text) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError(f"{text!r} is not the name of a variable")
+    return str(text)
+
+
+TypedPath = Annotated[Text, scalar(_path, {"type": ["string", "number"]})]
+Env = Annotated[dict[Annotated[str, scalar(_variable_name)], Placed], BeforeValidator(as_table)]
+
+
+class DevicePath(Section):
+    device: TypedPath
+    """An absolute path on the device. It is used in place, and never changed."""
+
+    def on(self, system: Os) -> OnDevice:
+        typed = expand(self.device).replace("\\", "/")
+        path = PureWindowsPath(typed) if system == "windows" else PurePosixPath(typed)
+        if not path.is_absolute():
+            raise self.device.place.error(f"{typed!r} is not an absolute path on {system}")
+        return OnDevice(path)

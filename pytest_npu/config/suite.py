@@ -1,0 +1,195 @@
+"""A suite: *.npu.yaml."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, WrapValidator
+
+from pytest_npu.config import quantities
+from pytest_npu.config.document import Section, load
+from pytest_npu.config.expect import YIELDS, ExpectEntry
+from pytest_npu.config.matrix import Matrix, expand_all
+from pytest_npu.config.nodes import Text
+from pytest_npu.config.requests import (
+    MODEL_CHECKS,
+    BenchEntry,
+    GenerateEntry,
+    PerplexityEntry,
+    RunEntry,
+)
+from pytest_npu.config.runner_entry import KINDS
+from pytest_npu.config.selectors import OsGlob, Socs, glob_over, matches
+from pytest_npu.config.values import (
+    CauseName,
+    Change,
+    Day,
+    Duration,
+    Many,
+    Name,
+    Reason,
+    Sections,
+    Some,
+    distinct_keys,
+    numeric,
+    one_of,
+)
+from pytest_npu.core.case import DEFAULT_TIMEOUT
+from pytest_npu.core.causes import FARM_CAUSES, Cause
+from pytest_npu.core.figures import MEMORY, RATES
+from pytest_npu.core.target import Target
+
+GARBAGE_KINDS = ("empty", "loop", "salad", "broken-bytes", "special-tokens", "echo")
+COMPARED = (*RATES, "ttft_ms", *MEMORY, "perplexity")
+Compared = Annotated[str, one_of("figure to compare", COMPARED)]
+
+
+class DeviceNeedsEntry(Section):
+    """With no such device of the target, the case is an error."""
+
+    tags: Many[Name] = ()
+    min_ram_gb: Annotated[float, numeric(quantities.ram_gigabytes, above=0)] | None = None
+
+
+class XFailEntry(Section):
+    """A known failure. Another cause, a pass or a later date fails the case."""
+
+    cause: CauseName
+    reason: Reason
+    expires: Day
+
+    def check(self) -> None:
+        if self.cause in FARM_CAUSES or self.cause is Cause.NONE:
+            raise self.at("cause").error(f"`{self.cause}` is no product fault: no xfail covers it")
+
+
+class Settings(Section):
+    """What `defaults`, a case and an override can each set."""
+
+    generate: GenerateEntry | None = None
+    bench: BenchEntry | None = None
+    perplexity: PerplexityEntry | None = None
+    expect: ExpectEntry | None = None
+    allow: Many[Annotated[str, one_of("kind of garbage", GARBAGE_KINDS)]] = ()
+    """Kinds of garbage that do not fail the case."""
+    tolerance: Annotated[dict[Compared, Change], WrapValidator(distinct_keys)] = Field(
+        default_factory=dict
+    )
+    """How much worse than the baseline each figure may be."""
+    timeout: Duration = DEFAULT_TIMEOUT
+    """For each process."""
+    device: DeviceNeedsEntry | None = None
+    xfail: XFailEntry | None = None
+    skip: Reason | None = None
+    """Why the case is not run."""
+
+    def require_used(self, kinds: Collection[str], subject: str) -> None:
+        """Refuse what no case of these kinds would heed."""
+        if self.expect:
+            self.expect.require_yielded(kinds, subject)
+        for figure in self.tolerance:
+            if not any(figure in YIELDS[kind] for kind in kinds):
+                raise self.at("tolerance").error(f"`{figure}` is not measured by {subject}")
+        checks = {"generate" if kind == "prompts" else kind for kind in kinds}
+        for check in MODEL_CHECKS:
+            if getattr(self, check) and check not in checks:
+                raise self.at(check).error(f"`{check}` does not apply to {subject}")
+
+
+class CaseEntry(Settings):
+    run: RunEntry | None = None
+    matrix: Matrix = Field(default_factory=dict)
+    """One case for each combination; {axis} is filled in the name and in every value."""
+    models: Some[Name] | None = None
+    """In place of the suite's."""
+
+    def check(self) -> None:
+        if len(self._checks()) != 1:
+            raise self.place.error("a case needs exactly one of generate, bench, perplexity or run")
+        if self.run and self.models:
+            raise self.at("models").error("a `run` case has no model")
+
+    def _checks(self) -> list[str]:
+        return [check for check in (*MODEL_CHECKS, "run") if getattr(self, check)]
+
+    @property
+    def check_name(self) -> str:
+        return self._checks()[0]
+
+
+class When(Section):
+    """Every key must match; a list matches if any of its globs does."""
+
+    case: Some[Name] | None = None
+    model: Some[Name] | None = None
+    runtime: Some[Annotated[Text, glob_over("kind of runner", KINDS)]] | None = None
+    """A runner's `kind`."""
+    soc: Some[Socs] | None = None
+    os: Some[OsGlob] | None = None
+
+    def check(self) -> None:
+        if not any(self.given().values()):
+            raise self.place.error("`when` needs one of case, model, runtime, soc or os")
+
+    def fits_case(self, case: str) -> bool:
+        return not self.case or matches(case, self.case)
+
+    def fits_model(self, model: str, runtime: str) -> bool:
+        return (not self.model or (bool(model) and matches(model, self.model))) and (
+            not self.runtime or matches(runtime, self.runtime)
+        )
+
+    def fits_target(self, target: Target) -> bool:
+        return (not self.soc or any(choice.covers(target) for choice in self.soc)) and (
+            not self.os or matches(target.os, self.os)
+        )
+
+
+class Override(Settings):
+    when: When
+
+    def check(self) -> None:
+        if self.model_fields_set == {"when"}:
+            raise self.place.error("this override changes nothing")
+
+
+class SuiteFile(Section):
+    """Cases to run on each model and target."""
+
+    models: Some[Name] | None = None
+    """Globs. Default: each model that can run on the target."""
+    defaults: Settings | None = None
+    """For every case that they apply to."""
+    cases: Annotated[dict[Name, CaseEntry], BeforeValidator(expand_all)]
+    overrides: Sections[Override] = ()
+    """The later entry wins."""
+
+    def check(self) -> None:
+        if not self.cases:
+            raise self.at("cases").error("the suite has no case")
+        for name, case in self.cases.items():
+            case.require_used({self.kind_of(case)}, f"the {case.check_name} case {name!r}")
+        if self.defaults:
+            kinds = set(map(self.kind_of, self.cases.values()))
+            self.defaults.require_used(kinds, "any case of this suite")
+
+    def kind_of(self, case: CaseEntry) -> str:
+        """Its check; a set of prompts is a kind of its own."""
+        for layer in (case, self.defaults):
+            if case.generate and layer and (entry := layer.generate):
+                if entry.prompts:
+                    return "prompts"
+                if entry.prompt or entry.prompt_file:
+                    break
+        return case.check_name
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    file: SuiteFile
+
+
+def load_suite(path: Path) -> Suite:
+    return Suite(path, load(path, SuiteFile))
