@@ -25,15 +25,22 @@ _NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]|\(\)")
 def find_broken_bytes(text: str, prompt: str) -> str | None:
     if found := _NOT_TEXT.search(_QUOTED_REPLACEMENT.sub("   ", text)):
         return f"bytes that are not text: {excerpt(text, max(0, found.start() - 20))}"
-    if not _ABOUT_ENCODING.search(f"{prompt} {text}"):
-        marks = list(_TOKEN_MARKS.finditer(text))
-        if len(marks) >= 3 or (marks and marks[0].start() == 0):
-            return f"tokens that were not decoded: {excerpt(text, max(0, marks[0].start() - 20))}"
-        if (start := _mojibake(text)) is not None:
-            return f"UTF-8 read as another encoding: {excerpt(text, start)}"
+    for find, fault in (
+        (_undecoded, "tokens that were not decoded"),
+        (_mojibake, "UTF-8 read as another encoding"),
+    ):
+        if (start := find(text)) is not None and not _ABOUT_ENCODING.search(f"{prompt} {text}"):
+            return f"{fault}: {excerpt(text, start)}"
     if (start := _lost_spaces(text)) is not None:
         return f"the spaces between words are lost: {excerpt(text, start)}"
     return None
+
+
+def _undecoded(text: str) -> int | None:
+    if text.isascii() and "##" not in text and "<0x" not in text:
+        return None
+    marks = [mark.start() for mark in _TOKEN_MARKS.finditer(text)]
+    return max(0, marks[0] - 20) if len(marks) >= 3 or marks[:1] == [0] else None
 
 
 def _mojibake(text: str) -> int | None:

@@ -28,7 +28,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def unframed(text: str) -> str:
     """The reply without what a healthy runtime leaves on it."""
-    text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\r\n", "\n")
+    text = _COLOUR.sub("", text).replace("\r\n", "\n").removeprefix("\ufeff").removeprefix("<s>")
     for _ in range(2):  # An end of turn, and then an end of text.
         ended = text.rstrip()
         text = next((ended.removesuffix(t) for t in END_TOKENS if ended.endswith(t)), text)
@@ -47,7 +47,7 @@ def find_empty(text: str, prompt: str) -> str | None:
 
 def find_echo(text: str, prompt: str) -> str | None:
     asked = _WORD.findall(prompt.casefold())
-    said = _WORD.findall(split_reasoning(text)[1].casefold())
+    said = _WORD.findall(split_reasoning(text)[1].casefold()) if asked else []
     # "Hello" is a fair reply to "Hello", and a few of the prompt's words to many a question.
     if len(asked) < 3 or len(said) < min(len(asked), 12) or _ASKS_FOR_A_COPY.search(prompt):
         return None

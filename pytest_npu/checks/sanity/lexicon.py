@@ -4,10 +4,9 @@ Each table loads on first use, and plain English needs only the first two.
 """
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import chain
 
 _WORDS_IN_CORPUS = 1.02e12
 _PAIR_SCALE = 64  # The pair counts are this many times those of the words' corpus,
@@ -19,14 +18,6 @@ _KNOWN_BUCKETS = 540
 _OTHER_SCRIPTS = {
     *("ar", "bg", "bn", "el", "fa", "he", "hi", "ja", "ko", "mk", "ru", "ta", "uk", "ur", "zh")
 }
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """The languages other than English that share a script."""
-
-    common: dict[str, list[str]]  # a word, and the languages that it is a very common word of
-    known: frozenset[str]
 
 
 def _lines(name: str) -> list[str]:
@@ -59,34 +50,45 @@ def affinity(first: str, second: str) -> float | None:
 
 
 @cache
-def vocabulary(latin: bool) -> Vocabulary:
+def _lists(latin: bool) -> list[tuple[str, frozenset[str], frozenset[str]]]:
+    """Each language other than English, with its commonest words and all its everyday ones."""
     import wordfreq
 
-    common = defaultdict(list)
-    known: set[str] = set()
-    for language, path in wordfreq.available_languages("small").items():
-        if language == "en" or (language not in _OTHER_SCRIPTS) != latin:
-            continue
-        buckets = wordfreq.read_cBpack(path)
-        known.update(*buckets[:_KNOWN_BUCKETS])
-        for bucket in buckets[:_COMMON_BUCKETS]:
-            for word in bucket:
-                common[word].append(language)
-    return Vocabulary(dict(common), frozenset(known))
+    lists = []
+    for language, path in sorted(wordfreq.available_languages("small").items()):
+        if language != "en" and (language not in _OTHER_SCRIPTS) == latin:
+            buckets = wordfreq.read_cBpack(path)
+            common = frozenset(chain(*buckets[:_COMMON_BUCKETS]))
+            lists.append((language, common, frozenset(chain(*buckets[:_KNOWN_BUCKETS]))))
+    return lists
+
+
+def is_latin(word: str) -> bool:
+    return word[0] < "\u0370" or "\u1e00" <= word[0] < "\u1f00"
+
+
+@lru_cache(maxsize=20_000)
+def common_in(word: str) -> tuple[str, ...]:
+    """The languages other than English of which this is one of the commonest words."""
+    return tuple(language for language, common, _ in _lists(is_latin(word)) if word in common)
+
+
+@lru_cache(maxsize=20_000)
+def known_in(word: str) -> tuple[str, ...]:
+    return tuple(language for language, _, known in _lists(is_latin(word)) if word in known)
 
 
 def reads_as_words(letters: str) -> bool:
     """Whether a run of letters splits into known words, short and common ones among them."""
-    other = vocabulary(min(letters) <= "z")
     # cost[n] is that of the cheapest split of the first n letters; an odd letter is dear.
     cost, common = [0.0], [0]
     for end in range(1, len(letters) + 1):
         splits = [(cost[-1] + 2, common[-1])]
-        for start in range(max(0, end - 14), end):
+        for start in range(max(0, end - 12), end):
             word = letters[start:end]
-            if english().get(word, 0) > 5e-4 or (len(word) > 1 and word in other.common):
+            if english().get(word, 0) > 5e-4 or (1 < len(word) < 6 and common_in(word)):
                 splits.append((cost[start] + 0.9, common[start] + 1))
-            elif len(word) > 3 and (word in english() or word in other.known):
+            elif len(word) > 3 and (word in english() or known_in(word)):
                 splits.append((cost[start] + 1, common[start]))
         best = min(splits)
         cost.append(best[0])

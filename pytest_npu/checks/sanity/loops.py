@@ -72,7 +72,7 @@ def _runs(text: str) -> Iterator[_Run]:
         again = text.find(text[at : at + _PROBE], at + 1, at + _LONGEST_UNIT)
         period = again - at
         if again < 0 or not text.startswith(text[at:again], again):
-            at += 3
+            at += 5
             continue
         start, end = at, again + period
         while start > max(0, at - _LONGEST_UNIT) and text[start - 1] == text[start - 1 + period]:
@@ -89,7 +89,8 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
     before = text[max(0, run.start - 20) : run.start]
     fills = run.length >= 0.7 * len(text.strip())
     if unit.isspace():
-        return 9 if "\n" in unit else 32 if at_end and not before.endswith("\n") else 300
+        indents = unit in " \t" and before.endswith("\n")
+        return 9 if "\n" in unit else 32 if at_end and not indents else 300
     if _RULER.fullmatch(unit):
         is_drawing = "\n" in unit and "|" in unit
         if is_drawing or not at_end:

@@ -6,6 +6,7 @@ whose clues add up is a suspect, wherever it starts: a good opening does not exc
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, shapes, words
 from pytest_npu.checks.sanity.excerpt import excerpt
@@ -40,8 +41,8 @@ _SOURCES = (
 
 def find_salad(text: str, prompt: str) -> str | None:
     text = text.strip()
-    clues = [clue for find, asked in _SOURCES if not asked.search(prompt) for clue in find(text)]
-    for start, end, weight in _suspects(_in_context(text, sorted(clues))):
+    clues = sorted(chain(*(find(text) for find, asked in _SOURCES if not asked.search(prompt))))
+    for start, end, weight in _suspects(_in_context(text, clues)):
         if weight >= _needed(text, start, end):
             return f"token salad: {excerpt(text, start)}"
     return None
@@ -54,10 +55,9 @@ def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
         code[block.start() : block.end()] = b"\1" * len(block[0])
     seen = set()
     for place, weight in clues:
-        sighting = (text[max(0, place - 10) : place + 10], weight)
         if weight <= 0:
             yield place, weight
-        elif sighting not in seen:
+        elif (sighting := (text[max(0, place - 10) : place + 10], weight)) not in seen:
             seen.add(sighting)
             yield place, weight * (0.2 if code[place] else 1)
 
@@ -70,7 +70,7 @@ def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:
         if total <= 0:
             start, total = place, 0.0
         total += weight
-        if total >= peaks.get(start, (0, 0, _ENOUGH / 2))[2]:
+        if total >= _ENOUGH / 2 and total >= peaks.get(start, (0, 0, 0))[2]:
             peaks[start] = (start, place, total)
     return list(peaks.values())
 

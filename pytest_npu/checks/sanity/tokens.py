@@ -29,12 +29,9 @@ _REASONING_TAG = re.compile(r"</?think>")
 
 def find_special_tokens(text: str, prompt: str) -> str | None:
     plain = _QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
-    explains = _ABOUT_TOKENS.search(prompt) or _ABOUT_TOKENS.search(_TOKEN.sub("", text))
-    leaked = [
-        token
-        for token in _TOKEN.finditer(plain)
-        if token.span() != (0, 3) and not (explains and _stands_alone(token))  # but a leading <s>
-    ]
+    leaked = list(_TOKEN.finditer(plain))
+    if leaked and _ABOUT_TOKENS.search(f"{prompt} {_TOKEN.sub('', text)}"):
+        leaked = [token for token in leaked if not _stands_alone(token)]
     if not leaked and _is_mostly_tokens(text):
         leaked = list(_TOKEN.finditer(text))
     if leaked:

@@ -16,7 +16,7 @@ _STRAY = re.compile(
     r"""(?<=\s)(?:[(,.;?]|["']{1,2})(?=\s)|(?<![^\s])[A-Za-z\d]{1,3}[*_$^&@#-](?=\s)"""
     r"|(?<!\s)[ \n]{0,2}\xa0(?=[\s.])|(?<=\s)'s\b"
 )
-_WORDLESS = re.compile(r"(?:[\W\d_]|(?<![^\W\d_])[^\W\d_]{1,2}(?![^\W\d_])){40,}+")
+_WORDLESS = re.compile(r"(?<!\S)(?:(?![^\W\d_]{3})\S{1,12}+\s++){15,}+")
 
 
 def clues(text: str) -> Iterator[Clue]:

@@ -6,20 +6,16 @@ Each piece of the text is reduced to its shape. shapes.json counts the pairs of 
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 
-import regex
-
 from pytest_npu.checks.sanity.clues import Clue
 
-_PIECE = regex.compile(
-    r"(\s*+)(?:(?P<word>[\p{Ll}\p{Lu}]++(?:['’]\p{Ll}++)?)|(?P<number>\d++)"
-    r"|(?P<mark>[!-~])(?P=mark)*+|[^\s!-~]++)"
-)
+_PIECE = re.compile(r"\s*+(?:[^\W\d_]++(?:['’][a-z]++)?|\d++|([!-~])\1*+|[^\s!-~]++)")
 _GRAMMAR = {
     word: role
     for role, words in {
@@ -30,29 +26,34 @@ _GRAMMAR = {
     }.items()
     for word in words.split()
 }
-_PLAIN = {" ab", " Ab", " a", " other", *(f" {role}" for role in _GRAMMAR.values())}
+_PLAIN = {"ab", "Ab", "a", "other", *_GRAMMAR.values()}
+_PLAIN_PAIRS = {
+    (gap + first, f" {second}") for gap in ("", " ", "\n") for first in _PLAIN for second in _PLAIN
+} | {(gap + "other", "other") for gap in ("", " ", "\n")}
 _SMOOTHING = 30
 # By sighting: an odd pair that keeps coming back is a notation, such as a table's or a formula's.
 _MOST_WEIGHT = (2.0, 0.3, -0.2)
 
 
-def shapes(text: str) -> Iterator[tuple[int, str]]:
-    for piece in _PIECE.finditer(text.rstrip()):
-        gap = "\n" if "\n" in piece[1] else " " if piece[1] else ""
-        yield piece.end(1), gap + _shape(piece)
+def shapes(text: str) -> list[tuple[int, str]]:
+    return [(piece.start(), _shape(piece[0])) for piece in _PIECE.finditer(text.rstrip())]
 
 
-def _shape(piece: regex.Match[str]) -> str:
-    word = piece["word"]
-    if not word:
-        return "0" if piece["number"] else piece["mark"] or "other"
+@lru_cache(maxsize=10_000)
+def _shape(piece: str) -> str:
+    word = piece.lstrip()
+    gap = "\n" if "\n" in piece else " " if word != piece else ""
+    if word.isdecimal():
+        return f"{gap}0"
+    if word.lower() == word.upper():
+        return gap + (word[0] if word.isascii() else "other")
     if word.islower():
-        return _GRAMMAR.get(word) or ("a" if len(word) == 1 else "ab")
+        return gap + (_GRAMMAR.get(word) or ("a" if len(word) == 1 else "ab"))
     if word.isupper():
-        return "A" if len(word) == 1 else "AB"
+        return gap + ("A" if len(word) == 1 else "AB")
     if word[1:].islower():
-        return "The" if word.lower() in _GRAMMAR else "Ab"
-    return "aB"
+        return gap + ("The" if word.lower() in _GRAMMAR else "Ab")
+    return f"{gap}aB"
 
 
 @cache
@@ -76,6 +77,6 @@ def clues(text: str) -> Iterator[Clue]:
     seen: Counter[tuple[str, str]] = Counter()
     for (_, first), (place, second) in pairwise(shapes(text)):
         # What word follows what word is for the word statistics to say.
-        if not (second in _PLAIN and f" {first.strip()}" in _PLAIN):
+        if (first, second) not in _PLAIN_PAIRS:
             yield place, min(_weight(first, second), _MOST_WEIGHT[min(2, seen[first, second])])
             seen[first, second] += 1

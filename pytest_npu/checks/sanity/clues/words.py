@@ -1,17 +1,17 @@
 """Whether the words are words, and follow each other as in a sentence."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import regex
 
 from pytest_npu.checks.sanity import lexicon
 from pytest_npu.checks.sanity.clues import Clue
+from pytest_npu.checks.sanity.language import MANY, identify, is_common
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
-_WORD = regex.compile(rf"(?V1){_LETTER}++(?:['’\u200c\u200d]{_LETTER}++)*+")
+_WORD = regex.compile(rf"(?V1)({_LETTER}++(?:['’\u200c\u200d]{_LETTER}++)*+)")
 _CASE_PART = regex.compile(r"\p{Lu}++(?!\p{Ll})|\p{Lu}?\p{Ll}++|\p{Lu}")
 _CLAUSE_END = regex.compile(
     r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።]["”»')*]{0,3}\s|\s[-–—:;!?|।]\s|["”»]?[)\]]"""
@@ -22,10 +22,10 @@ _CODE_AFTER = frozenset("_/\\(=`@[+0123456789")
 _NEVER_LAST = frozenset(("the", "a", "an", "of", "and", "or", "their", "your"))
 
 _PASSAGE = 30
-_COMMON = 8e-4  # the share of English text above which a word is one of its commonest
 
 
-class _Word(NamedTuple):
+@dataclass(slots=True)
+class _Word:
     place: int
     text: str
     key: str  # as the word lists have it
@@ -37,10 +37,10 @@ def clues(text: str) -> Iterator[Clue]:
     previous = _Word(0, "", "", "", in_code=True)
     unbroken = 0  # how many words have gone by with no punctuation and no common word
     for passage in _passages(text):
-        language = _language([word.key for word in passage if not word.in_code])
+        language = identify([word.key for word in passage if not word.in_code])
         for word in passage:
             joined = word.gap in (" ", "  ", "\xa0") and not (previous.in_code or word.in_code)
-            unbroken = unbroken + 1 if joined and not _is_common(word, language) else 0
+            unbroken = unbroken + 1 if joined and not is_common(word.key, language) else 0
             if not joined:
                 yield max(0, word.place - 1), _break(previous, word, language)
             if not word.in_code:
@@ -58,58 +58,28 @@ def clues(text: str) -> Iterator[Clue]:
 def _passages(text: str) -> Iterator[list[_Word]]:
     """Stretches that are likely to be in one language: a sentence, or a part of a long one."""
     passage: list[_Word] = []
-    end = 0
-    for found in _WORD.finditer(text):
-        gap = text[end : found.start()]
-        end = found.end()
+    parts = _WORD.split(text)
+    place = 0
+    for gap, word, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        place += len(gap)
         if len(passage) >= _PASSAGE or (
             len(passage) >= 8
-            and ("\n" in gap or gap == ". " or _is_latin(found[0]) != _is_latin(passage[-1].text))
+            and (
+                "\n" in gap
+                or gap == ". "
+                or lexicon.is_latin(word) != lexicon.is_latin(passage[-1].text)
+            )
         ):
             yield passage
             passage = []
-        after = text[end : end + 2]
         in_code = (
             gap[-1:] in _CODE_BEFORE
             or after[:1] in _CODE_AFTER
-            or (after[:1] == "." and after[1:].isalpha())
+            or (after == "." and place + len(word) + 1 < len(text))
         )
-        passage.append(_Word(found.start(), found[0], found[0].casefold(), gap, in_code))
+        passage.append(_Word(place, word, word.casefold(), gap, in_code))
+        place += len(word)
     yield passage
-
-
-def _language(keys: list[str]) -> str | None:
-    english = lexicon.english()
-    shares = [english.get(key, 0) for key in keys]
-    known = sum(map(bool, shares))
-    grammar = sum(share >= _COMMON for share in shares)
-    if known >= 0.85 * len(keys) or (known >= 0.7 * len(keys) and grammar >= 0.25 * len(keys)):
-        return "en"
-    votes = Counter(
-        language
-        for key, share in zip(keys, shares, strict=True)
-        if share < 3e-4 and (len(key) > 1 or not key.isascii())
-        for language in _vocabulary(key).common.get(key, ())
-    )
-    [(best, count)] = votes.most_common(1) or [("", 0)]
-    if count >= max(2, 0.12 * len(keys), grammar):
-        return best
-    long_and_known = sum(len(key) > 3 and key in english for key in keys)
-    return "en" if known >= 0.4 * len(keys) and long_and_known >= 0.25 * len(keys) else None
-
-
-def _vocabulary(key: str) -> lexicon.Vocabulary:
-    return lexicon.vocabulary(_is_latin(key))
-
-
-def _is_latin(word: str) -> bool:
-    return word[0] < "\u0370" or "\u1e00" <= word[0] < "\u1f00"
-
-
-def _is_common(word: _Word, language: str | None) -> bool:
-    if language == "en":
-        return lexicon.english().get(word.key, 0) >= _COMMON
-    return language in _vocabulary(word.key).common.get(word.key, ())
 
 
 def _break(previous: _Word, word: _Word, language: str | None) -> float:
@@ -117,7 +87,7 @@ def _break(previous: _Word, word: _Word, language: str | None) -> float:
     if language == "en" and previous.text in _NEVER_LAST and word.gap[:2] in (". ", ".\n", ", "):
         return 0.0 if previous.in_code or previous.text == "a" else 1.5
     if word.gap == ". " and len(previous.key) > 1 and word.text[0] != word.text[0].title():
-        return 0.7
+        return 2.0 if len(previous.key) > 4 else 0.5  # A short word may be an abbreviation.
     if _CLAUSE_END.match(word.gap):
         return -1.3 if language == "en" else -2.5
     return -0.5 if "\n" in word.gap else -0.2
@@ -126,7 +96,7 @@ def _break(previous: _Word, word: _Word, language: str | None) -> float:
 def _capital(previous: _Word, word: _Word, language: str | None) -> float:
     if not (previous.text.islower() and word.text.istitle()) or word.text == "I":
         return 0.0
-    if _is_common(word, language):
+    if is_common(word.key, language):
         return 0.3 if language == "de" else 1.3
     return 0.0 if language == "de" else 0.35
 
@@ -148,12 +118,13 @@ def _english_pair(first: _Word, second: _Word, unbroken: int) -> float:
 
 def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
     """Sentences are held together by their language's few common words, and by punctuation."""
-    if _is_common(word, language):
+    if is_common(word.key, language):
         return -0.4
     if len(word.key) < 4 and word.key.isascii():
         return 0.1
-    known = word.key in _vocabulary(word.key).known or word.key in lexicon.english()
-    if not known:
+    if language == MANY and unbroken > 1:
+        return 0.8
+    if not (lexicon.known_in(word.key) or word.key in lexicon.english()):
         return 0.2 if word.key < "\u0590" else 0.1
     return 0.3 if unbroken < 8 else 0.7
 
@@ -166,7 +137,7 @@ def _fragments(word: _Word, language: str | None) -> float:
     parts = _CASE_PART.findall(word.text)
     odd = [p for p in parts if len(p) > 4 and not p.isupper() and p.lower() not in english]
     overlong = sum(max(0, len(part) - 13) for part in odd if part.isascii()) / 4
-    weight = overlong if language in ("en", None) else 0.0
+    weight = overlong if language in ("en", MANY, None) else 0.0
     if len(parts) > 1:
         weight += 0.2 + 1.5 * (len(odd) + parts.count("The"))
     elif language == "en":
