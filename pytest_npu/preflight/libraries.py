@@ -19,6 +19,8 @@ _FIRST_ARCH_OF_LLAMA_CPP = 73
 
 def check_missing(subject: Subject) -> Iterator[Finding]:
     bundle, names = subject.bundle, subject.qnn_names
+    if bundle.model and not subject.on_npu:
+        return
     missing = list(bundle.missing)
     for skel in (name for name in bundle.missing if name.startswith("libggml-htp")):
         missing.remove(skel)

@@ -23,7 +23,7 @@ def is_onnx(head: bytes) -> bool:
 
 
 def read_onnx(path: Path, data: mmap) -> FileFacts:
-    contexts, external, sdk = [], {}, None
+    contexts, external, sdk = [], [], None
     for attributes in _context_nodes(data):
         texts = {name: _text(data, fields.get(_BYTES)) for name, fields in attributes.items()}
         # Other vendors' providers write these nodes too.
@@ -36,14 +36,14 @@ def read_onnx(path: Path, data: mmap) -> FileFacts:
         if _is_on(attributes, "embed_mode"):
             contexts.append(Context(len(payload), payload.start, sdk=sdk))
         elif (name := texts["ep_cache_context"]).isprintable():
-            external[path.parent / name.replace("\\", "/")] = None
+            external.append(path.parent / name.replace("\\", "/"))
     return FileFacts(
         path,
         len(data),
         "onnx_epcontext" if contexts or external else "onnx",
         sdk=sdk,
         contexts=tuple(contexts),
-        external=tuple(external),
+        external=tuple(dict.fromkeys(external)),
     )
 
 

@@ -73,11 +73,11 @@ def read_pte(path: Path, data: mmap) -> FileFacts:
 
 def _context_length(program: Table) -> int | None:
     """An exported language model states it as a method that returns a constant."""
-    for plan in program.tables(_PLANS):
-        if plan.name(0) == "get_max_context_len":
-            for value in plan.tables(_VALUES):
-                if value.number(0, "B") == _INTEGER and (integer := value.table(1)):
-                    return max(integer.number(0, "q"), 0) or None
+    plans = {plan.name(0): plan for plan in program.tables(_PLANS)}
+    plan = plans.get("get_max_context_len") or plans.get("get_max_seq_len")
+    for value in plan.tables(_VALUES) if plan else ():
+        if value.number(0, "B") == _INTEGER and (integer := value.table(1)):
+            return max(integer.number(0, "q"), 0) or None
     return None
 
 

@@ -20,7 +20,7 @@ def summarise(path: Path, readers: Sequence[Path]) -> dict[str, Any]:
     sdk = max(sdks, key=lambda one: one.release, default=None)
     soc_model = next((one.soc_model for one in contexts if one.soc_model is not None), None)
     fp16 = [context.fp16 for context in contexts if context.fp16 is not None]
-    summary = {
+    summary: dict[str, Any] = {
         "file": str(path),
         "kind": facts.kind,
         "size": facts.size,

@@ -18,60 +18,61 @@ HOW_TO_GET_IT = (
 )
 DEADLINE = 20.0
 _REFUSALS = (30001, 30010)  # invalid argument, malformed binary
+_Answer = dict[str, Any]
 
 
 def describe(
     path: Path, stated: Sequence[Context], libraries: Sequence[Path]
 ) -> tuple[Context, ...]:
     """Add what libQnnSystem says of each context in `path` to what its container has stated."""
-    contexts, usable = [], list(libraries)
-    broken = "there is no libQnnSystem for this machine"
-    for context in stated:
-        described = None
-        for library in tuple(usable):
-            answer, trouble = _ask(library, path, context)
+    contexts = [replace(one, unread="there is no libQnnSystem for this machine") for one in stated]
+    for library in libraries:
+        if not (pending := [index for index, one in enumerate(contexts) if one.unread]):
+            break
+        answers, trouble = _ask(library, path, [stated[index] for index in pending])
+        for index, answer in zip(pending, answers, strict=True):
             if "build_id" in answer:
-                described = _context(answer, context, trouble)
-                break
-            if answer.get("error") in _REFUSALS:
-                unread = (
-                    f"libQnnSystem refuses {'its' if context.offset else 'these'} {context.size} "
-                    f"bytes (error {answer['error']}): a truncated or corrupt context binary, or "
-                    "none at all"
-                )
-                described = replace(context, unread=unread, rejected=True)
-            else:
-                # It would cost its deadline again for each of a hundred contexts.
-                usable.remove(library)
-                broken = trouble or f"{library} answered with error {answer.get('error')}"
-        contexts.append(described or replace(context, unread=broken))
+                contexts[index] = _context(answer, stated[index], trouble)
+            elif answer.get("error") in _REFUSALS:
+                contexts[index] = _refused(answer["error"], stated[index])
+            elif not contexts[index].rejected:
+                unread = trouble or f"{library} answered with error {answer.get('error')}"
+                contexts[index] = replace(contexts[index], unread=unread)
     return tuple(contexts)
 
 
-def _ask(library: Path, path: Path, span: Context) -> tuple[dict[str, Any], str]:
-    """All that the child said, and why it did not finish."""
-    words = (system_child.__file__, library.absolute(), path, span.offset, span.size)
+def _ask(library: Path, path: Path, spans: Sequence[Context]) -> tuple[list[_Answer], str]:
+    """What the child said of each span, and why it did not finish."""
+    answers: list[_Answer] = [{} for _ in spans]
     try:
         done = subprocess.run(
-            [sys.executable, "-I", "-S", *map(str, words)],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-I", "-S", system_child.__file__, library.absolute(), path],
+            input=json.dumps([(span.offset, span.size) for span in spans]).encode(),
             capture_output=True,
             timeout=DEADLINE,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return {}, f"{library} gave no answer in {DEADLINE:g} s"
-    answer: dict[str, Any] = {}
+        return answers, f"{library} gave no answer in {DEADLINE:g} s"
     for line in done.stdout.decode(errors="replace").splitlines():
         if line.startswith(system_child.MARK):
-            answer |= json.loads(line.removeprefix(system_child.MARK))
+            index, facts = json.loads(line.removeprefix(system_child.MARK))
+            answers[index] |= facts
     if done.returncode == 0:
-        return answer, ""
+        return answers, ""
     said = done.stderr.decode(errors="replace").strip().splitlines()
-    return answer, f"{library} failed here: {said[-1] if said else f'status {done.returncode}'}"
+    return answers, f"{library} failed here: {said[-1] if said else f'status {done.returncode}'}"
 
 
-def _context(answer: dict[str, Any], stated: Context, trouble: str) -> Context:
+def _refused(error: int, stated: Context) -> Context:
+    unread = (
+        f"libQnnSystem refuses {'its context' if stated.offset else 'it'} with error {error}: "
+        "it is truncated or corrupt, or no context binary"
+    )
+    return replace(stated, unread=unread, rejected=True)
+
+
+def _context(answer: _Answer, stated: Context, trouble: str) -> Context:
     graphs = tuple(
         Graph(one["name"], _mb(one["vtcm"]), one["spill_fill"], one["io_bytes"], one["fp16_io"])
         for one in answer.get("graphs", ())

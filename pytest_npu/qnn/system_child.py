@@ -1,4 +1,4 @@
-"""Asks libQnnSystem about one context binary: `python system_child.py LIBRARY FILE OFFSET SIZE`.
+"""Asks libQnnSystem about context binaries: `python system_child.py LIBRARY FILE <SPANS.json`.
 
 This is a process of its own, since a vendor library may crash or hang, and it imports nothing of
 ours, so that it starts fast. The structures are those of the documented API; the layout of the
@@ -11,6 +11,7 @@ import mmap
 import os
 import struct
 import sys
+from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_uint32, c_uint64, c_void_p
 from math import prod
 from typing import Any
@@ -18,7 +19,7 @@ from typing import Any
 MARK = "pytest-npu answer: "
 _HTP_BACKEND = 6
 _FLOAT16 = 0x216
-_CREATE, _GET_BINARY_INFO = 0, 1
+_CREATE, _GET_BINARY_INFO, _FREE = 0, 1, 3
 _Version = c_uint32 * 3
 
 
@@ -89,15 +90,11 @@ _Tensor = _structure(
 )
 
 
-def _answer(**facts: object) -> None:
-    print(f"\n{MARK}{json.dumps(facts)}", flush=True)
-
-
 def _address(mapping: mmap.mmap) -> int:
     """ctypes' own from_buffer wants a writable map, which would be charged as memory."""
-    view = (c_void_p * 16)()  # a Py_buffer, which starts with the address
+    view = (c_void_p * 16)()  # a Py_buffer, which starts with the address; it keeps the map alive
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(mapping), view, 0)
-    return int(view[0])
+    return view[0] or 0
 
 
 def _graphs(info: Any) -> list[Any]:
@@ -129,7 +126,22 @@ def _describe(graph: Any, htp: bool) -> dict[str, object]:
     }
 
 
-def main(library: str, path: str, offset: int, size: int) -> None:
+def _facts(address: int) -> Iterator[dict[str, object]]:
+    """The surest first, so that a crash in the rest loses only the rest."""
+    info = _InfoV1.from_address(address)
+    htp = info.backend == _HTP_BACKEND
+    yield {"build_id": (info.build_id or b"").decode(errors="replace"), "htp": htp}
+    if info.version > 3:
+        return  # a structure that is newer than this code
+    if info.version == 3:
+        info = _InfoV3.from_address(address)
+        yield {"soc_model": info.soc_model}
+        if htp and info.metadata_size >= 8:
+            yield {"arch": struct.unpack("<4xI", ctypes.string_at(info.metadata, 8))[0]}
+    yield {"graphs": [_describe(graph, htp) for graph in _graphs(info)]}
+
+
+def main(library: str, path: str, spans: list[tuple[int, int]]) -> None:
     providers, count = POINTER(POINTER(_Provider))(), c_uint32()
     ctypes.CDLL(library).QnnSystemInterface_getProviders(byref(providers), byref(count))
     functions = providers[0].contents.functions
@@ -137,27 +149,17 @@ def main(library: str, path: str, offset: int, size: int) -> None:
     def call(index: int, *arguments: object) -> int:
         return int(ctypes.CFUNCTYPE(c_uint64)(functions[index])(*arguments)) & 0xFFFF
 
-    handle, found = c_void_p(), c_void_p()
-    call(_CREATE, byref(handle))
-    mapping = mmap.mmap(os.open(path, os.O_RDONLY), 0, access=mmap.ACCESS_READ)
-    binary = c_void_p(_address(mapping) + offset)
-    error = call(_GET_BINARY_INFO, handle, binary, c_uint64(size), byref(found), byref(c_uint64()))
-    if error or not found.value:
-        _answer(error=error)
-        return
-    info = _InfoV1.from_address(found.value)
-    htp = info.backend == _HTP_BACKEND
-    _answer(build_id=(info.build_id or b"").decode(errors="replace"), htp=htp)
-    if info.version > 3:
-        return  # a structure that is newer than this code
-    if info.version == 3:
-        info = _InfoV3.from_address(found.value)
-        _answer(soc_model=info.soc_model)
-        if htp and info.metadata_size >= 8:
-            _answer(arch=struct.unpack("<4xI", ctypes.string_at(info.metadata, 8))[0])
-    _answer(graphs=[_describe(graph, htp) for graph in _graphs(info)])
+    start = _address(mmap.mmap(os.open(path, os.O_RDONLY), 0, access=mmap.ACCESS_READ))
+    for index, (offset, size) in enumerate(spans):
+        handle, info = c_void_p(), c_void_p()
+        call(_CREATE, byref(handle))
+        binary = (c_void_p(start + offset), c_uint64(size))
+        error = call(_GET_BINARY_INFO, handle, *binary, byref(info), byref(c_uint64()))
+        for facts in _facts(info.value) if info.value and not error else [{"error": error}]:
+            print(f"\n{MARK}{json.dumps([index, facts])}", flush=True)
+        call(_FREE, handle)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    main(sys.argv[1], sys.argv[2], json.load(sys.stdin))
     os._exit(0)  # the library's own clean-up has nothing to save
