@@ -16,13 +16,14 @@ from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.policy import Policy
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import journals_in, read_runs
-from pytest_npu.results.signoff import summary
+from pytest_npu.results.signoff import python_tests, summary
 from pytest_npu.results.signoff.judge import judge
 from pytest_npu.results.views import write_signoff
-from pytest_npu.session.plan import check_patterns, plan_suite
+from pytest_npu.session.plan import check_patterns, plan_suite, suite_key
 
 EXAMPLE = 'pytest-npu signoff npu-results/ --build-id "$COMMIT" --out signoff/'
 
+_SUITE_SUFFIXES = (".npu.yaml", ".npu.yml")
 _STATUS = {"passed": 0, "failed": 1, "error": 3}
 
 
@@ -65,14 +66,14 @@ def _required(policy: Policy, project: Project) -> tuple[list[Case], list[str]]:
         check_patterns(manifest, policy.models)
     except ConfigError as error:
         raise ConfigError(error.message, str(policy.file)) from None
-    planned: list[Case] = []
-    asked: set[str] = set()
+    planned, gaps = _python_cases(policy, project, manifest)
+    asked = {case.key.model for case in planned}
     for suite in map(load_suite, _suite_files(policy)):
         planned += plan_suite(suite, manifest, policy.targets, project.root, policy.models).cases
         asked.update(model for models in pair(suite.file, manifest).values() for model in models)
     models = [name for name in manifest.select(policy.models) if policy.models or name in asked]
+    gaps += _uncovered(policy, manifest, models, planned)
     cases = [case for case in planned if not policy.excepts_case(case.key)]
-    gaps = list(_uncovered(policy, manifest, models, planned))
     bare = {target.id for target in policy.targets} - {case.key.target for case in cases}
     return cases, gaps + [f"{target} is required, and has no case" for target in sorted(bare)]
 
@@ -80,9 +81,29 @@ def _required(policy: Policy, project: Project) -> tuple[list[Case], list[str]]:
 def _suite_files(policy: Policy) -> list[Path]:
     files: list[Path] = []
     for path in policy.suites:
-        found = sorted([*path.rglob("*.npu.yaml"), *path.rglob("*.npu.yml")])
-        files += found if path.is_dir() else [path]
+        if path.is_dir():
+            below = sorted(path.rglob("*"))
+            found = [file for file in below if file.name.lower().endswith(_SUITE_SUFFIXES)]
+            if not found and not any(file.suffix == ".py" for file in below):
+                raise ConfigError(f"there is no suite in {path}", str(policy.file))
+            files += found
+        elif path.suffix != ".py":
+            files.append(path)
     return list(dict.fromkeys(files))
+
+
+def _python_cases(
+    policy: Policy, project: Project, manifest: Manifest
+) -> tuple[list[Case], list[str]]:
+    files = [path for path in policy.suites if path.suffix == ".py"]
+    paths = files + [path for path in policy.suites if any(path.rglob("*.py"))]
+    if not paths:
+        return [], []
+    cases, gaps = python_tests.collect(paths, policy.targets, project.manifest, project.root)
+    bare = {suite_key(file, project.root) for file in files} - {case.key.suite for case in cases}
+    gaps += [f"{name} is required, and has no NPU test for these targets" for name in sorted(bare)]
+    models = {"", *manifest.select(policy.models)}
+    return [case for case in cases if case.key.model in models], gaps
 
 
 def _uncovered(

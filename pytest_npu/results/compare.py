@@ -91,6 +91,8 @@ def _against(
             continue
         if figure not in new:
             verdicts[figure] = f"the baseline has {figure}, and this run lacks it"
+        elif figure in rules.SPEED and result.throttled and not result.samples.get(figure):
+            verdicts[figure] = "every repeat ended throttled, so its speed says nothing"
         elif figure in rules.SPEED:
             speeds[figure] = list(result.samples.get(figure) or [new[figure]])
         elif old[figure] > 0:

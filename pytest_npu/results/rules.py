@@ -35,7 +35,9 @@ def gated(result: CaseResult, tolerance: Mapping[str, float]) -> list[str]:
 
     The speed of one cold generation is too noisy for a gate, unless its case asks for one.
     """
-    repeated = result.check == "bench" or (result.check == "python" and bool(result.samples))
+    # A Python test has samples, or is throttled, only if it ran a benchmark.
+    benched = result.check == "python" and (result.samples or result.throttled)
+    repeated = result.check == "bench" or benched
     return list(dict.fromkeys([*(SPEED if repeated else ()), *TOLERANCES, *tolerance]))
 
 

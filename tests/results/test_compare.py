@@ -137,6 +137,13 @@ def test_a_figure_that_went_missing_is_not_a_pass(figures):
     assert "the baseline has decode_tps, and this run lacks it" in describe(found)
 
 
+@pytest.mark.parametrize("check", ["bench", "python"])
+@pytest.mark.parametrize("rate", [50, 100])
+def test_a_hot_device_is_neither_a_regression_nor_a_pass(check, rate):
+    hot = result(check=check, rates=[rate], samples={}, throttled=True)
+    assert compare(hot, BASELINE, {}).status == "inconclusive"
+
+
 @pytest.mark.parametrize("change", [{"workload": "w2"}, {"backend": "cpu"}])
 def test_another_workload_is_neither_a_regression_nor_a_pass(change):
     found = compare(result(rates=[1], **change), BASELINE, {})

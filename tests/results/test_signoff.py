@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -6,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from pytest_npu.core.case import CaseKey
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.finding import Finding
 from pytest_npu.results.baseline import Baseline
@@ -315,3 +318,58 @@ def test_the_matrix_is_one_line_of_target_ids(command):
     policy = "socs: [Snapdragon 8 Gen 3, SM8650, xelite@linux]\nsuites: any"
     Path("signoff.yaml").write_text(policy, encoding="utf-8")
     assert command("matrix") == (0, '{"include": [{"soc": "8gen3"}, {"soc": "xelite@linux"}]}\n')
+
+
+def test_the_manuals_policy_and_commands(signoff, command):
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / page).read_text("utf-8") for page in ("signoff.md", "results.md"))
+    Path("signoff.yaml").write_text(re.findall(r"(?s)```yaml\n(.*?)```", manual)[0], "utf-8")
+    large = [result(case, model="large") for case in ("speed", "capital")]
+    write_run(Path("npu-results"), *complete(*large))
+    lines = re.findall(r"(?m)^pytest-npu (.*)", manual)
+    assert len(lines) == 5
+    for line in lines:
+        status, printed = command(*shlex.split(line, comments=True))
+        assert status == 0, printed
+
+
+PYTHON_TESTS = """
+import pytest
+
+@pytest.mark.parametrize("n", [1, 2])
+@pytest.mark.npu(soc="8gen3")
+def test_counts(npu_model, n): ...
+
+def test_needs_no_device(): ...
+"""
+
+
+def test_python_tests_are_required_even_where_pytest_would_deselect_them(signoff, runs, command):
+    def python_case(name):
+        return result(key=CaseKey("suites/test_it.py", name, "8gen3", "small"), check="python")
+
+    Path("suites/test_it.py").write_text(PYTHON_TESTS, encoding="utf-8")
+    Path("suites/test_shy.py").write_text("import pytest\npytest.importorskip('absent')", "utf-8")
+    Path("pytest.ini").write_text("[pytest]\naddopts = -k 'not 2' --npu-model large", "utf-8")
+    Path("signoff.yaml").write_text("socs: 8gen3\nmodels: small\nsuites: suites", "utf-8")
+    runs(*complete(), python_case("test_counts[1]"))
+    status, printed = command("signoff", "runs", "--json")
+    unseen, missing = json.loads(printed)["reasons"]
+    assert status == 3
+    assert unseen.startswith("suites/test_shy.py skipped at collection")
+    assert missing.startswith("suites/test_it.py::test_counts[2][8gen3-small]: no-result: missing")
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "said"),
+    [("def test_it(): ...", 3, "has no NPU test"), ("import absent", 2, "No module named")],
+)
+def test_a_python_file_that_shows_nothing_is_not_a_go(signoff, runs, command, source, status, said):
+    Path("test_it.py").write_text(source, encoding="utf-8")
+    Path("signoff.yaml").write_text(
+        f"socs: 8gen3\nmodels: small\nsuites: [{SUITE}, test_it.py]", "utf-8"
+    )
+    runs(*complete())
+    found, printed = command("signoff", "runs")
+    assert found == status
+    assert said in printed
