@@ -13,7 +13,8 @@ from pytest_npu.core.units import KIB
 from pytest_npu.devices.transports.base import Upload
 from pytest_npu.devices.transports.ssh_link import Link
 
-_WRITE_SIZE = 255 * KIB  # OpenSSH takes messages of 256 KiB
+# The OpenSSH 8.1 that comes with Windows 10 fails a write of over 100 KiB. This fills three packets.
+_WRITE_SIZE = 95 * KIB
 _READS_AHEAD = 128
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,11 +11,11 @@ import pytest
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ConfigError, FarmFault
-from pytest_npu.core.units import MIB
+from pytest_npu.core.units import KIB, MIB
 from pytest_npu.devices.transports import ssh_link
 from pytest_npu.devices.transports.base import Upload
 from pytest_npu.devices.transports.ssh import SshTransport
-from tests.lab.sshd import SMALL_DISK_BYTES, LinuxBoard
+from tests.lab.sshd import SFTP_SERVER, SMALL_DISK_BYTES, LinuxBoard
 
 
 @pytest.fixture
@@ -183,3 +184,14 @@ def test_a_server_with_no_sftp_is_explained(linux_board, tmp_path):
         pytest.raises(FarmFault, match="SFTP server does not start"),
     ):
         transport.home()
+
+
+def test_writes_are_small_enough_for_older_windows_servers(linux_board, tmp_path):
+    with (
+        LinuxBoard(tmp_path, config=f"ForceCommand {SFTP_SERVER} -e -l DEBUG1 2>log") as board,
+        closing(SshTransport(board.address)) as transport,
+    ):
+        transport.upload([Upload(board.home / "file", [bytes(MIB)], MIB)])
+    sizes = [int(size) for size in re.findall(rb"len (\d+)", (board.home / "log").read_bytes())]
+    assert sum(sizes) == MIB
+    assert max(sizes) <= 100 * KIB
