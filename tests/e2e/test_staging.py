@@ -1,0 +1,113 @@
+"""What is pushed, and what is not."""
+
+import os
+
+MIB = 2**20
+
+
+def padded(size, filler="x"):
+    return "return\n" + filler * size
+
+
+def stored(phone):
+    return sorted(file.read_text().split()[1] for file in phone.tmp.glob("pytest-npu/store/*"))
+
+
+def test_only_what_a_device_lacks_is_pushed(project, phone_lab, phone):
+    bystander = phone_lab.add_phone("SM8750")
+    project.scripted({"tiny": "reply='It is Paris.'"})
+    project.suite()
+    model, runner = project.root / "models/tiny.bin", project.root / "runner/scripted_llm"
+
+    def run(*arguments):
+        return project.pytest("--soc", "8gen3", *arguments).case
+
+    assert run().pushed_bytes == model.stat().st_size + runner.stat().st_size
+    assert run().pushed_bytes == 0
+
+    (copy,) = phone.tmp.glob("pytest-npu/store/*")
+    copy.write_bytes(copy.read_bytes()[:-5])
+    next(phone.tmp.glob("pytest-npu/programs/*/scripted_llm")).unlink()
+    assert run().pushed_bytes == model.stat().st_size + runner.stat().st_size
+
+    copy.write_bytes(copy.read_bytes().replace(b"Paris", b"Parma"))
+    assert run("--npu-verify").text == "It is Paris."
+
+    before = model.stat()
+    model.write_bytes(model.read_bytes().replace(b"It is Paris.", b"Paris it is."))
+    os.utime(model, ns=(before.st_atime_ns, before.st_mtime_ns))
+    changed = run()
+    assert (changed.text, changed.pushed_bytes) == ("Paris it is.", before.st_size)
+    assert not list(bystander.tmp.iterdir())
+
+
+def test_the_store_drops_what_was_used_least_recently(project, phone):
+    project.scripted({name: padded(MIB, name) for name in "abc"})
+    project.suite()
+    project.write(
+        "devices.yaml", {"devices": {"s24": {"adb": phone.serial, "store_max": "2.5MiB"}}}
+    )
+    (mine := phone.tmp / "pytest-npu/mine.txt").parent.mkdir(exist_ok=True)
+    mine.touch()
+
+    for name in "aba":
+        assert project.pytest("--npu-model", name).status == 0
+        for mark in phone.tmp.glob("pytest-npu/used/*"):  # their times count in whole seconds
+            os.utime(mark, (0, mark.stat().st_mtime - 10))
+    assert project.pytest("--npu-model", "c").status == 0
+    assert stored(phone) == ["a", "c"]
+
+    assert "s24: freed 2.0 MiB" in project.cli("clean").out
+    assert stored(phone) == []
+    assert mine.exists()
+
+
+def test_space_is_checked_first_and_made_by_dropping_our_own_files(project, phone_lab):
+    phone = phone_lab.add_phone(disk_bytes=3 * MIB)
+    project.scripted({"a": padded(2 * MIB), "b": padded(2 * MIB), "huge": padded(4 * MIB)})
+    project.suite()
+
+    cases = project.pytest("--soc", "8gen3").cases
+
+    assert [result.outcome for result in cases.values()] == ["passed", "passed", "error"]
+    huge = cases["capital[8gen3-huge]"]
+    assert (huge.problem.cause, huge.pushed_bytes, huge.attempts) == ("disk-full", 0, 1)
+    assert stored(phone) == ["b"]
+
+
+def test_a_case_moves_from_a_full_phone_and_then_stays_with_its_files(project, phone_lab):
+    phone_lab.add_phone(disk_bytes=MIB)
+    roomy = phone_lab.add_phone()
+    project.scripted({"tiny": padded(2 * MIB)})
+    project.suite()
+
+    first = project.pytest("--soc", "8gen3")
+    assert [a.fault and a.fault.cause for a in first.run.attempts] == ["disk-full", None]
+    again = project.pytest("--soc", "8gen3").case
+    assert (again.device, again.attempts, again.pushed_bytes) == (roomy.serial, 1, 0)
+
+
+def test_files_on_the_device_are_used_in_place(project, phone):
+    on_phone = {"device": "/data/local/tmp/vendor"}
+    models = {
+        "there": {"path": {"device": "/data/local/tmp/my models/big.bin"}},
+        "absent": {"path": {"device": "/data/local/tmp/nothing.bin"}},
+    }
+    project.scripted(models, runner={"android": on_phone})
+    project.suite()
+    (phone.tmp / "vendor/bin").mkdir(parents=True)
+    (project.root / "runner/scripted_llm").rename(phone.tmp / "vendor/bin/scripted_llm")
+    (model := phone.tmp / "my models/big.bin").parent.mkdir()
+    model.write_text("reply='Paris, from here.'\n")
+
+    cases = project.pytest("--soc", "8gen3").cases
+    project.cli("clean", "--soc", "8gen3")
+
+    there = cases["capital[8gen3-there]"]
+    assert (there.text, there.pushed_bytes) == ("Paris, from here.", 0)
+    assert all(
+        v.startswith("not hashed: ") for v in (there.model_files | there.runner_files).values()
+    )
+    assert "unknown" in {finding.severity for finding in there.findings}
+    assert cases["capital[8gen3-absent]"].problem.cause == "model-file"
+    assert model.read_text() == "reply='Paris, from here.'\n"
