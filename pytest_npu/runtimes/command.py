@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from pytest_npu.core.errors import ConfigError, did_you_mean
 from pytest_npu.core.figures import FIGURE_NAMES, RATES, known
 from pytest_npu.core.model import CommandTemplate, Model, Runner
 from pytest_npu.core.output import RawOutput
@@ -63,12 +62,6 @@ class CommandRuntime(Runtime):
                 values["prompt_tokens"] = str(job.request.prompt_tokens)
             files = {PROMPT_FILE: request.prompt.encode()} if "prompt_file" in used else {}
             notes = _unheeded(request, used)
-        if unknown := sorted(used - {"", *values}):
-            raise ConfigError(
-                f"runner {job.model.runner.name}: {job.request.check} has no placeholder "
-                f"{{{unknown[0]}}}{did_you_mean(unknown[0], values)}",
-                job.model.runner.where,
-            )
         words = (
             _PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], word)
             for word in template.argv[1:]

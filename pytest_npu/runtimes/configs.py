@@ -59,7 +59,7 @@ class NamedFiles:
         self.files: dict[str, PurePath] = {}
 
     def locate(self, typed: object) -> tuple[str, PurePath]:
-        if not isinstance(typed, str) or not typed:
+        if not isinstance(typed, str) or not typed.strip("/\\"):
             message = f"{self._config} has {json.dumps(typed)} in place of a file's name"
             raise model_fault(message, "Correct the file, or export the model again.")
         name, folder = posixpath.normpath(typed.replace("\\", "/")), self._config.parent
@@ -68,7 +68,7 @@ class NamedFiles:
         # A config often names the place that the folder is to have on a device.
         steps = [step for step in name.split("/") if step not in ("", "..") and ":" not in step]
         tails = (folder.joinpath(*steps[start:]) for start in range(len(steps)))
-        places = [folder / name] if name.startswith("..") else [*tails, folder / name]
+        places = [folder / name] if name.startswith("..") else [folder / name, *tails]
         path = next(filter(self._exists, places), folder / name)
         return "/".join(["elsewhere", *steps]), path
 

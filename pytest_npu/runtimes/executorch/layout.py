@@ -1,6 +1,7 @@
 """The .pte and the tokenizer, out of all that an export leaves in its folder."""
 
-from pathlib import PurePath
+import re
+from pathlib import Path, PurePath
 from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
@@ -37,10 +38,7 @@ class ExecuTorchOptions(ChatOptions):
         if typed is None or typed.lower() in FAMILIES:
             return typed and typed.lower()
         hint = did_you_mean(family_in(PurePath(typed)) or typed, FAMILIES)
-        raise ValueError(f"the runner has no {typed!r}{hint or f'; it has {_ALL}'}")
-
-
-_ALL = ", ".join(FAMILIES)
+        raise ValueError(f"the runner has no {typed!r}{hint or '; it has ' + ', '.join(FAMILIES)}")
 
 
 def find_layout(model: Model, source: FileSource) -> Layout:
@@ -52,10 +50,14 @@ def find_layout(model: Model, source: FileSource) -> Layout:
     tokenizer = named or first_file(source, folder, *_TOKENIZERS) or folder / _TOKENIZERS[0]
     require(source, tokenizer, "options.tokenizer" if named else path.name)
     for_host = tokenizer if tokenizer.suffix == ".json" else None
-    methods = read_methods(source, path)
+    methods = read_methods(Path(path)) if isinstance(model.path, Path) else {}
     context = methods.get("get_max_context_len") or methods.get("get_max_seq_len")
+    files = {plain_name(path): path, plain_name(tokenizer): tokenizer}
+    # With an attention sink, a window slides past the compiled length.
+    if sink := re.search(r"--attention_sink_rope_path[= ](\S+)", " ".join(model.args)):
+        files[sink[1]], context = require(source, folder / sink[1], "`args`"), None
     return Layout(
-        {plain_name(path): path, plain_name(tokenizer): tokenizer},
+        files,
         compiled=(plain_name(path),) if model.backend == "npu" else (),
         context=int(context) if context else None,
         settings={

@@ -146,7 +146,7 @@ def _generate(job: Job, turn: _Turn) -> Command:
 
 def _argv(job: Job, own: list[str], seq_len: int, mode: int) -> tuple[str, ...]:
     options = read_options(job.model, ExecuTorchOptions)
-    model_file, tokenizer = job.layout.files
+    model_file, tokenizer, *_ = job.layout.files
     argv = [_PROGRAM, "--decoder_model_version", _family(job), "--model_path", model_file]
     argv += ["--tokenizer_path", tokenizer, "--output_path", output.TEXT_FILE]
     argv += ["--seq_len", str(seq_len), "--eval_mode", str(mode)]

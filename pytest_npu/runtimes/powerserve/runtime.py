@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.model import Model, OnDevice, Runner
 from pytest_npu.core.output import RawOutput
 from pytest_npu.core.requests import Bench, Generate, Perplexity
 from pytest_npu.runtimes.base import Command, FileSource, Job, Layout, Reading, Runtime
@@ -105,13 +105,10 @@ def _command(
 ) -> Command:
     settings, options = job.layout.settings, read_options(job.model, PowerServeOptions)
     chosen = options.model_dump(include={"n_threads", "batch_size"}, exclude_none=True)
-    # It sets ADSP_LIBRARY_PATH to --lib-folder, whatever was there before.
-    on_npu = job.model.backend == "npu"
-    backend = ["--lib-folder", str(job.program_dir)] if on_npu else ["--no-qnn"]
-    vendor = job.os == "android" and on_npu and "LD_LIBRARY_PATH" not in job.model.env
+    backend, env = _backend(job)
     return Command(
         (*argv, "-d", ".", "-f", PROMPT_FILE, *backend, *extra_args(job)),
-        env={"LD_LIBRARY_PATH": "/system/lib64:/vendor/lib64"} if vendor else {},
+        env=env,
         files={
             WORKSPACE: json_file({"hparams_config": "hparams.json", **settings["workspace"]}),
             "hparams.json": json_file(settings["hparams"] | chosen | hparams),
@@ -120,3 +117,16 @@ def _command(
         syslog=True,
         notes=notes,
     )
+
+
+def _backend(job: Job) -> tuple[list[str], dict[str, str]]:
+    """It opens the QNN libraries in --lib-folder, and overwrites ADSP_LIBRARY_PATH with that."""
+    if job.model.backend != "npu":
+        return ["--no-qnn"], {}
+    folder = job.program_dir
+    search = ["/system/lib64", "/vendor/lib64"] if job.os == "android" else []
+    in_place = isinstance(job.model.path, OnDevice) and job.layout.qnn_folder
+    if in_place and "libQnnHtp.so" not in job.programs:
+        folder = in_place
+        search.insert(0, str(folder))
+    return ["--lib-folder", str(folder)], {"LD_LIBRARY_PATH": ":".join(search)} if search else {}

@@ -1,0 +1,162 @@
+"""Model folders as each runtime's guide leaves them, with the leftovers of the export."""
+
+import json
+import math
+import struct
+from itertools import product
+
+from tests.lab.qnn_pte import _flatbuffer
+
+REPLY = "The capital of France is Paris."
+LEFTOVER = b"a leftover of the export, which no device needs"
+CHATML = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+    "{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+WORDS = ("[UNK]", "the", "old", "man", "and", "his", "dog", "went")
+# The next token's logit stands 1000 steps above the rest, which gives this perplexity.
+PERPLEXITY = 12.5
+_VOCABULARY = 64
+_LOGITS_SCALE = math.log((_VOCABULARY - 1) / (PERPLEXITY - 1)) / 1000
+
+
+def model(kind, folder, *, arch=75, **script):
+    """Gives the `path` for the manifest."""
+    told = {"reply": REPLY, "arch": arch, **script}
+    escaped = (str(value).replace("\\", "\\\\").replace("\n", "\\n") for value in told.values())
+    lines = (f"{key.replace('_', '-')} {value}\n" for key, value in zip(told, escaped, strict=True))
+    name, files = _LAYOUTS[kind](f"\n@standin\n{''.join(lines)}".encode(), arch)
+    write(folder, files)
+    return folder / name
+
+
+def write(folder, files):
+    """A value is bytes, text or what JSON can hold."""
+    for name, content in files.items():
+        text = content if isinstance(content, str | bytes) else json.dumps(content, indent=2)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return folder
+
+
+def gguf(**strings):
+    """A file with no tensors. In the keys, `__` stands for a dot."""
+
+    def text(value):
+        return struct.pack("<Q", len(value.encode())) + value.encode()
+
+    entries = (
+        text(key.replace("__", ".")) + struct.pack("<I", 8) + text(value)
+        for key, value in strings.items()
+    )
+    return struct.pack("<4sIQQ", b"GGUF", 3, 0, len(strings)) + b"".join(entries)
+
+
+def pte(methods=("kv_forward", "prefill_forward"), **constants):
+    plans = [{0: name, 7: [{0: "QnnBackend"}]} for name in methods]
+    for name, value in constants.items():
+        kind, form = (4, "<d") if isinstance(value, float) else (2, "<q")
+        bits = int.from_bytes(struct.pack(form, value), "little")
+        plans.append({0: f"get_{name}", 2: [{0: ("B", kind), 1: {0: ("Q", bits)}}]})
+    return _flatbuffer({1: plans}, b"ET12")
+
+
+def _mnn(script, arch):
+    config = {
+        "llm_model": "llm.mnn",
+        "llm_weight": "llm.mnn.weight",
+        "backend_type": "cpu",
+        "thread_num": 4,
+        "tokenizer_file": "tokenizer.mtok",
+        "sampler_type": "mixed",
+    }
+    return "config_qnn.json", {
+        "config.json": config,
+        "config_qnn.json": config | {"llm_model": "qnn/llm.mnn", "chunk_limits": [128, 1]},
+        "llm_config.json": {"hidden_size": 8, "jinja": {"chat_template": CHATML}},
+        "llm.mnn": "operators",
+        "llm.mnn.weight": script,
+        "tokenizer.mtok": "tokens",
+        "embeddings_bf16.bin": "embeddings",
+        "qnn/llm.mnn": "operators\nqnn/graphllm0.bin\nqnn/graphllm1.bin\n",
+        "qnn/graphllm0.bin": "graph 0",
+        "qnn/graphllm1.bin": "graph 1",
+        **dict.fromkeys(("onnx/llm.onnx", "llm.mnn.json", "qnn/graphllm9.bin"), LEFTOVER),
+    }
+
+
+def _genie(script, arch):
+    backend = {
+        "type": "QnnHtp",
+        "QnnHtp": {"version": 1, "use-mmap": True},
+        "extensions": "htp_backend_ext_config.json",
+    }
+    binary = {"ctx-bins": ["part_1_of_2.bin", "part_2_of_2.bin"]}
+    dialog = {
+        "version": 1,
+        "type": "basic",
+        "context": {"version": 1, "size": 4096},
+        "sampler": {"version": 1, "seed": 42, "temp": 0.8, "top-k": 40, "top-p": 0.95},
+        "tokenizer": {"version": 1, "path": "tokenizer.json"},
+        "engine": {"backend": backend, "model": {"type": "binary", "binary": binary}},
+    }
+    chip = {"soc_model": {73: 60, 75: 57, 79: 69}[arch], "dsp_arch": f"v{arch}"}
+    return "genie_config.json", {
+        "genie_config.json": {"dialog": dialog},
+        "htp_backend_ext_config.json": {"devices": [chip]},
+        "tokenizer.json": {},
+        "tokenizer_config.json": {"chat_template": CHATML},
+        "part_1_of_2.bin": script,
+        "part_2_of_2.bin": "graph 1",
+        "model.onnx.zip": LEFTOVER,
+    }
+
+
+def _powerserve(script, arch):
+    graph = {
+        "start_layer_id": 0,
+        "end_layer_id": 2,
+        "cache_size": 384,
+        "context_size": 512,
+        "model_path": "qwen_0.bin",
+        "kv_path_format": "kv/layer_{layer_id}_{kv_type}_{head_id}.raw",
+        "kv_size": 0,
+    }
+    caches = product(range(2), ("key", "value"), range(2))
+    return "", {
+        "workspace.json": {
+            "hparams_config": "hparams.json",
+            "model_main": "qwen",
+            "model_draft": "",
+        },
+        "hparams.json": {"n_threads": 4, "sampler": {"temperature": 0.8, "top_k": 40}},
+        "qwen/model.json": {"llm_config": {"n_ctx": 4096, "n_attn_kv_heads": 2}},
+        "qwen/vocab.gguf": gguf(tokenizer__chat_template=CHATML),
+        "qwen/ggml/weights.gguf": gguf(general__architecture="qwen2") + script,
+        "qwen/qnn/config.json": {"graphs": [graph], "embeddings": [{"model_path": "lm_head.bin"}]},
+        "qwen/qnn/qwen_0.bin": script,
+        "qwen/qnn/lm_head.bin": "head",
+        **{"qwen/qnn/kv/layer_{}_{}_{}.raw".format(*cache): "cache" for cache in caches},
+        "qwen/qnn/qwen_0.onnx": LEFTOVER,
+    }
+
+
+def _executorch(script, arch):
+    constants = {"max_context_len": 256, "vocab_size": _VOCABULARY, "kv_io_bit_width": 8}
+    program = pte(**constants, logits_scale=_LOGITS_SCALE)
+    words = {word: number for number, word in enumerate(WORDS)}
+    return "", {
+        "hybrid_llama_qnn.pte": program + script + b"context 256\nvocabulary %d\n" % _VOCABULARY,
+        "tokenizer.json": {
+            "version": "1.0",
+            "added_tokens": [],
+            "pre_tokenizer": {"type": "WhitespaceSplit"},
+            "model": {"type": "WordLevel", "vocab": words, "unk_token": WORDS[0]},
+        },
+        "tokenizer_config.json": {"chat_template": CHATML},
+        "decode_qdq.pt2": LEFTOVER,
+    }
+
+
+_LAYOUTS = {"mnn": _mnn, "genie": _genie, "powerserve": _powerserve, "executorch": _executorch}
