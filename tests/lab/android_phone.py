@@ -96,12 +96,11 @@ class LabPhone:
 
     def processes(self):
         """The command lines of all that runs on it, the system's own aside."""
-        found = []
-        for process in self._init.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if process.name() != "adbd" and (argv := process.cmdline()):
-                    found.append(" ".join(argv))
-        return found
+        return [line for _, line in self._listing()]
+
+    def find_processes(self, words):
+        """Those whose command line holds `words`, as psutil's objects."""
+        return [process for process, line in self._listing() if words in line]
 
     def kill(self):
         """End adbd, as a pulled cable would look. What it started lives on."""
@@ -172,6 +171,12 @@ class LabPhone:
             *("--setenv", "TMPDIR", "/data/local/tmp", "--setenv", "ADBD_PORT", self._port),
             *("/system/bin/sh", "-c", _INIT),
         ]
+
+    def _listing(self):
+        for process in self._init.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if process.name() != "adbd" and (argv := process.cmdline()):
+                    yield process, " ".join(argv)
 
     def _adbd(self):
         for child in self._init.children():

@@ -26,16 +26,15 @@ def repeat_script(launch: Launch, by_hand: list[str], afterwards: list[str]) -> 
     secret = [name for name, value in launch.env.items() if value == _MASKED]
     public = {name: value for name, value in launch.env.items() if name not in secret}
     remote = "\n".join(_on_device(replace(launch, env=public), afterwards))
-    end = "END_OF_RUN"
-    while end in remote:
-        end += "_"
+    # Indented, no line can end the here-document, or meet dash's bug with lines that begin to.
+    indented = "  " + remote.replace("\n", "\n  ")
     lines = [
         _HEAD,
         *(f': "${{{name}:?is a secret: set it in your environment}}"' for name in secret),
         *([_PASS_ON] if secret else []),
         "{",
         *(f'pass_on {name} "${name}"' for name in secret),
-        f"cat <<'{end}'\n{remote}\n{end}",
+        f"LC_ALL=C sed 's/^  //' <<'END'\n{indented}\nEND",
         f"}} | {words(*by_hand)} sh",
     ]
     return "\n".join(lines) + "\n"
@@ -55,7 +54,10 @@ def _on_device(launch: Launch, afterwards: list[str]) -> list[str]:
         f"exec {words(*launch.argv)}",
         ") </dev/null &",
         "pid=$!; trap 'kill -9 $pid' HUP; wait $pid; status=$?",
-        *(f"tail -v -n 200 {words(f'./{name}')}" for name in launch.outputs),
+        *(
+            f"echo {words(f'== {name}')}; tail -n 200 {words(f'./{name}')}"
+            for name in launch.outputs
+        ),
         *afterwards,
         "" if launch.keep_cwd else f"cd / && rm -rf {words(launch.cwd)}",
         "exit $status",

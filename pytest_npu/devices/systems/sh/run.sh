@@ -22,7 +22,6 @@ echo "Status: $?"'
 # The host asks for the end with a line, and a lost link reads as the end of the file. The
 # program may not have started yet, so this goes on until it is dismissed.
 watch_host() {
-  trap '' HUP PIPE TERM
   read -r _
   while end_marked "$mark"; kill -0 $$; do sleep 0.1; done
 }
@@ -41,7 +40,6 @@ sample() {
 # Often at first and then sparingly, so as not to disturb a benchmark. It also keeps the time
 # limit for a host that has vanished without closing the link.
 watch_memory() {
-  trap '' HUP PIPE TERM
   count=0 pause=0.1
   while sleep $pause && kill -0 $$; do
     count=$((count + 1))
@@ -55,8 +53,7 @@ watch_memory() {
 
 # run ARGV...: in the current folder, after $setup.
 run() {
-  # Caught rather than ignored, which the program would inherit.
-  trap : HUP INT PIPE TERM
+  trap '' HUP INT PIPE TERM
   make_state 2>/dev/null && true 2>/dev/null >"$state/running.$mark"
   read -r began _ </proc/uptime
   clock=${EPOCHREALTIME:-$(date +%s)}
@@ -67,6 +64,8 @@ run() {
   watch_memory >/dev/null &
   helpers="$helpers $!"
 
+  # From here on they are caught, not ignored, which the program would inherit.
+  trap : HUP INT PIPE TERM
   {
     report=$(
       export NPU_SETUP="$setup"

@@ -1,0 +1,94 @@
+import pytest
+
+from pytest_npu.core.facts import Health
+from pytest_npu.core.output import RawOutput
+from pytest_npu.devices.systems import android_logs
+from pytest_npu.devices.systems.android import AndroidSystem
+from pytest_npu.devices.transports.adb import AdbTransport
+from tests.devices.posix_rig import phone_rig
+
+
+def system_of(phone, server="local", workdir=None):
+    return AndroidSystem(AdbTransport(server, phone.serial), workdir)
+
+
+def test_probing_tells_the_facts_and_writes_nothing(phone_lab):
+    phone = phone_lab.add_phone("SM8750", ram_gb=16, props={"ro.product.cpu.abilist": "arm64-v8a"})
+    system = system_of(phone)
+    facts = system.probe()
+    assert (facts.os, facts.soc.id, facts.ram_bytes) == ("android", "8elite", 16 * 2**30)
+    assert facts.product == "Snapdragon 8 Elite stand-in"
+    assert facts.machines == ("x86_64", "aarch64")
+    assert "/lib64/ld-linux-x86-64.so.2" in facts.loaders
+    assert "/system/bin/linker64" not in facts.loaders
+    assert {"libcdsprpc.so", "libc.so.6"} <= facts.libraries
+    assert str(system.workdir) == "/data/local/tmp/pytest-npu"
+    assert (system.read_lease().text, system.health().battery) == (None, 80)
+    assert system.free_bytes() > 0
+    system.end_leftovers()
+    assert list(phone.tmp.iterdir()) == []
+
+
+def test_a_phone_is_the_same_through_two_servers_and_workdirs(phone_lab, phone):
+    other = phone_lab.add_phone("MT6989")
+    here, there = system_of(phone), system_of(phone, phone_lab.add_server().address, "/data/x")
+    assert here.probe().identity == there.probe().identity != system_of(other).probe().identity
+    assert system_of(other).probe().foreign
+    assert here.swap_lease(None, "mine")
+    assert not there.swap_lease(None, "theirs")
+
+
+def test_health(phone):
+    system = system_of(phone)
+    phone.set_health(temperature=41.5, battery=12, thermal_status=2)
+    assert system.health() == Health(41.5, 2, 12)
+    phone.set_health(temperature=None, battery=None, thermal_status=None)
+    assert system.health() == Health()
+
+
+@pytest.mark.parametrize(
+    ("thermal", "battery", "expected"),
+    [
+        ("Thermal Status: 0\nHAL Ready: false\n", "", Health(35, None, 60)),
+        (
+            "Thermal Status: 1\nCurrent temperatures from HAL:\n"
+            "\tTemperature{mValue=-273.0, mType=3, mName=a, mStatus=0}\n"
+            "\tTemperature{mValue=3.4028235E38, mType=3, mName=b, mStatus=0}\n"
+            "\tTemperature{mValue=NaN, mType=3, mName=c, mStatus=0}\n"
+            "\tTemperature{mValue=33.25, mType=3, mName=d, mStatus=0}\n"
+            "\tTemperature{mValue=60.0, mType=30, mName=e, mStatus=0}\n",
+            "  Capacity level: 3\n  level: 100\n  scale: 200\nVendor:\n  level: 7\n",
+            Health(33.25, 1, 50),
+        ),
+    ],
+)
+def test_odd_sensors(thermal, battery, expected):
+    assert android_logs.health(thermal, battery, Health(35, None, 60)) == expected
+
+
+def test_logcat_holds_this_runs_lines_only(phone_lab, phone):
+    rig = phone_rig(phone_lab, phone)
+    for pid in range(1, 100):  # an earlier process had the same pid
+        phone.log(pid, "I", "MNNJNI", "stale")
+    raw = rig.sh("log -t MNNJNI 'decode 中'; sh -c 'log -t other noise; :'; :", syslog=True)
+    assert raw.pid < 100
+    assert [line.split(" I ")[1] for line in raw.syslog.splitlines()] == ["MNNJNI: decode 中"]
+    assert rig.sh("log unasked; :").syslog == ""
+
+
+def test_the_crash_report_is_about_this_process(phone_lab, phone):
+    rig = phone_rig(phone_lab, phone)
+    raw = rig.sh("log -p i chatter; log -p f -t libc 'Fatal signal 11'; kill -SEGV $$")
+    phone.log(900, "F", "DEBUG   ", f"pid: {raw.pid}, tid: 5, name: llm\n#00 pc 1 libQnnHtp.so")
+    phone.log(901, "F", "DEBUG   ", f"pid: {raw.pid}0, tid: 5, name: app\n#00 pc 1 libart.so")
+    phone.log(902, "I", "lowmemorykiller", "Kill 'com.app' (4242), uid 1, to free 9kB rss")
+    report = rig.system.crash_report(raw, "llm")
+    assert [line.rpartition(" ")[2] for line in report.splitlines()] == [
+        "11",
+        "llm",
+        "libQnnHtp.so",
+    ]
+    killed = RawOutput(137, pid=raw.pid, started_at=raw.started_at)
+    assert "Kill 'com.app'" in rig.system.crash_report(killed, "llm")
+    phone.kill()
+    assert rig.system.crash_report(raw, "llm") == ""
