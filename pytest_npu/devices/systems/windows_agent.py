@@ -20,7 +20,7 @@ from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ConfigError, FarmFault, NpuError
 from pytest_npu.core.units import KIB
 from pytest_npu.devices.systems.windows_shell import SCRIPTS, powershell_command
-from pytest_npu.devices.transports.base import Transport
+from pytest_npu.devices.transports.ssh import SshTransport
 
 START_SECONDS = 90.0
 # Windows does not end a command when its link dies, so the agent quits after this much silence.
@@ -40,9 +40,10 @@ def source() -> bytes:
 
 
 class Agent:
-    def __init__(self, transport: Transport, powershell: str | None) -> None:
+    def __init__(self, transport: SshTransport, powershell: str | None) -> None:
         start = (SCRIPTS / "start.ps1").read_text(encoding="ascii")
         self._open = ExitStack()
+        self._closing = threading.Lock()
         self._channel = self._open.enter_context(
             transport.open(powershell_command(powershell, start))
         )
@@ -64,7 +65,7 @@ class Agent:
 
     @property
     def alive(self) -> bool:
-        return self._fault is None
+        return self._fault is None and not self._channel.closed
 
     def call(
         self, verb: str, *fields: Field, timeout: float, abandon: threading.Event | None = None
@@ -93,7 +94,7 @@ class Agent:
     def close(self, fault: FarmFault | None = None) -> None:
         """At the end of its input the agent ends its runs, and quits."""
         self._fault = self._fault or fault or _lost("the connection was closed")
-        with suppress(IndexError):  # two threads got here at once
+        with self._closing:
             self._open.close()
 
     def _stop(self, number: int, reply: Future[bytearray]) -> None:
@@ -142,7 +143,7 @@ class Agent:
 
     def _lines(self) -> Iterator[bytes]:
         rest = b""
-        while self.alive and self._channel.exit_code is None:
+        while self._fault is None and self._channel.exit_code is None:
             out, err = self._channel.read(0.5)
             self._note(err)
             *lines, rest = (rest[-2 * _PIECE :] + out).split(b"\n")

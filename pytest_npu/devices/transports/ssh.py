@@ -26,6 +26,10 @@ class SshChannel:
         channel.in_stderr_buffer.set_event(self._stirred)
         self.exit_code: int | None = None
 
+    @property
+    def closed(self) -> bool:
+        return bool(self._channel.closed)
+
     def read(self, timeout: float) -> tuple[bytes, bytes]:
         channel = self._channel
         if not (channel.recv_ready() or channel.recv_stderr_ready()):

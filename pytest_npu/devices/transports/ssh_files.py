@@ -13,9 +13,9 @@ from pytest_npu.core.units import KIB
 from pytest_npu.devices.transports.base import Upload
 from pytest_npu.devices.transports.ssh_link import Link
 
-# The OpenSSH 8.1 that comes with Windows 10 fails a write of over 100 KiB. This fills three packets.
+# Windows' OpenSSH from before 2021 fails a write of over 100 KiB. This fills three packets.
 _WRITE_SIZE = 95 * KIB
-_READS_AHEAD = 128
+_READ_SIZE = 255 * KIB
 
 
 class Sftp:
@@ -66,11 +66,12 @@ class Sftp:
             raise FileNotFoundError(f"no file {remote} on the device")
         with self._refusal(failure):
             left = file.stat().st_size or 0
-            file.prefetch(left, _READS_AHEAD)
+        # No prefetch: its thread prints a traceback, or never ends, when the link is lost.
+        file.MAX_REQUEST_SIZE = _READ_SIZE
         with local.open("wb") as copy:
             while True:
                 with self._refusal(failure):
-                    piece = file.read(file.MAX_REQUEST_SIZE)
+                    piece = file.read(_READ_SIZE)
                 if not piece:
                     break
                 left -= copy.write(piece)

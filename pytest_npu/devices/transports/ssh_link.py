@@ -109,6 +109,9 @@ class Link:
             if self.answers():
                 raise
             raise self.lost() from error
+        except (KeyboardInterrupt, SystemExit):
+            self.close()  # half a packet may have gone out, and the clean-up needs a sound link
+            raise
 
     def close(self, reason: str | None = None) -> None:
         self._reason = reason or self._reason

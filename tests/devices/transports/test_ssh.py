@@ -1,7 +1,9 @@
 import os
 import re
+import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -137,6 +139,21 @@ def test_a_fault_in_a_push(transport, linux_board, impatient, strike):
     assert fault.value.cause is Cause.DEVICE_LOST
     linux_board.restart_sshd()
     transport.upload([Upload(linux_board.home / "file", [b"a"], 1)])
+
+
+def test_the_next_call_works_after_ctrl_c_in_a_push(transport, linux_board):
+    def chunks():
+        threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1]).start()
+        yield from [bytes(MIB)] * 4096
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        for _ in range(3):
+            with pytest.raises(KeyboardInterrupt):
+                transport.upload([Upload(linux_board.home / "file", chunks(), 4096 * MIB)])
+            assert run(transport, "exit 4")[0] == 4
+    finally:
+        signal.signal(signal.SIGUSR1, before)
 
 
 def test_a_stuck_sftp_server_is_given_up(transport, linux_board, monkeypatch):

@@ -91,7 +91,7 @@ namespace PytestNpu
             {
                 // What is left is litter for `pytest-npu clean`, and no reason to lose a result.
                 try { if (!run.keepFolder) Files.Remove(run.folder); }
-                catch (Win32Exception) { }
+                catch (SystemException) { }
             }
         }
 
