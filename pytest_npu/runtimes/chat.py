@@ -8,7 +8,6 @@ from datetime import date
 from pathlib import PurePath
 from typing import NoReturn
 
-from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import field_validator
 
@@ -81,7 +80,9 @@ class Jinja:
                 raise_exception=_refuse,
                 strftime_now=_FIXED_DAY.strftime,
             )
-        except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
+        except _RefusedError:
+            raise
+        except Exception as error:  # a template is a program, and can raise anything
             raise self._fault(error) from None
 
     def _fault(self, error: Exception) -> Exception:

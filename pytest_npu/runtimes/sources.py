@@ -25,7 +25,7 @@ class HostFiles:
     def read(self, path: PurePath, limit: int = -1) -> bytes:
         try:
             with Path(path).open("rb") as file:
-                return file.read(limit)
+                return file.read(min(limit, os.fstat(file.fileno()).st_size))
         except OSError as error:
             raise ProductFault(Cause.MODEL_FILE, f"cannot read {path}: {error.strerror}") from None
 

@@ -57,7 +57,7 @@ class Transcript:
             end = start + len(echo)
             if match and start >= 0 and start <= match.start() < min(end, match.start(1)):
                 later = re.compile(pattern).search(stream, end)
-                match = later if later or match.start(1) <= end else match
+                match = later or (match if match.end() > end else None)
         return match
 
     @staticmethod

@@ -1,8 +1,10 @@
 """Jobs for a runtime, and a bare way to run one on this machine."""
 
+import json
 import os
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from pytest_npu.core.model import Model, Runner
@@ -84,3 +86,11 @@ class PretendDevice:
         assert path.suffix not in (".pte", ".bin", ".weight", ".raw")
         assert path.name != "weights.gguf"
         return HOST_FILES.read(path)
+
+
+@contextmanager
+def editing(file):
+    """The content of a JSON file, which is saved afterwards."""
+    content = json.loads(file.read_bytes())
+    yield content
+    file.write_text(json.dumps(content), encoding="utf-8")

@@ -8,10 +8,11 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pytest_npu.core.errors import Fault, ProductFault
 from pytest_npu.runtimes.base import FileSource
 from pytest_npu.runtimes.files import model_fault
 
-INSTALL = "pip install 'pytest-npu[executorch]'"
+_INSTALL = "pip install 'pytest-npu[executorch]'"
 
 
 class HostTokenizer:
@@ -21,27 +22,41 @@ class HostTokenizer:
         self._source, self._path = source, path
         self._last: tuple[str, list[int]] | None = None
 
-    @property
+    @cached_property
     def why_unusable(self) -> str | None:
         if self._path is None:
             return "there is no tokenizer.json beside the model"
-        absent = [name for name in ("tokenizers", "numpy") if find_spec(name) is None]
-        return f"{' and '.join(absent)} must be installed: {INSTALL}" if absent else None
+        if absent := [name for name in ("tokenizers", "numpy") if find_spec(name) is None]:
+            return f"{' and '.join(absent)} must be installed: {_INSTALL}"
+        try:
+            self._ids("a", add_special_tokens=True)
+        except ProductFault as fault:  # the runner has a reader of its own, which may take it
+            return fault.message
+        return None
 
     def encode(self, text: str) -> list[int]:
-        """Without the tokens that start a text. A perplexity text comes again for each part."""
+        """Without `start`. A perplexity text comes again for each of its parts."""
         if self._last is None or self._last[0] != text:
-            self._last = text, list(self._loaded.encode(text, add_special_tokens=False).ids)
+            self._last = text, self._ids(text, add_special_tokens=False)
         return self._last[1]
 
     @cached_property
     def start(self) -> list[int]:
         """The token that begins each text, if this model has one."""
-        return list(self._loaded.encode("").ids)[:1]
+        return self._ids("", add_special_tokens=True)[:1]
 
     @cached_property
     def size(self) -> int:
         return len(json.loads(self._content())["model"]["vocab"])
+
+    def _ids(self, text: str, *, add_special_tokens: bool) -> list[int]:
+        try:
+            return list(self._loaded.encode(text, add_special_tokens=add_special_tokens).ids)
+        except Fault:
+            raise
+        except Exception as error:  # the library raises nothing narrower
+            message = f"the tokenizers library cannot use {self._path}: {error}"
+            raise model_fault(message, "Copy or export the model again.") from None
 
     def _content(self) -> bytes:
         assert self._path is not None
@@ -54,9 +69,6 @@ class HostTokenizer:
         with TemporaryDirectory() as folder:
             copy = Path(folder, "tokenizer.json")
             copy.write_bytes(self._content())
-            try:
-                tokenizer = Tokenizer.from_file(str(copy))
-                return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-            except Exception as error:  # before 1.0 the library raises nothing narrower
-                message = f"{self._path} is not a tokenizer: {error}"
-                raise model_fault(message, "Copy or export the model again.") from None
+            tokenizer = Tokenizer.from_file(str(copy))
+        # From 1.0 it is compiled before use.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

@@ -27,16 +27,16 @@ _GENERATORS = ("llama-completion", "llama-cli")
 _SPLIT = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE)
 _GPU_DEVICES = {"ggml-opencl": "GPUOpenCL", "ggml-vulkan": "Vulkan0"}
 _DEFAULT_WINDOW = 512
-# The flags that mean the same to llama-bench as to the other programs: long name by short.
+# The flags that mean the same to llama-bench as to the other programs, and their short names.
 _COMMON_FLAGS = {
-    "-t": "--threads",
-    "-b": "--batch-size",
-    "-ub": "--ubatch-size",
-    "-ngl": "--n-gpu-layers",
-    "-dev": "--device",
-    "-ctk": "--cache-type-k",
-    "-ctv": "--cache-type-v",
-    "-C": "--cpu-mask",
+    "--threads": "-t",
+    "--batch-size": "-b",
+    "--ubatch-size": "-ub",
+    "--n-gpu-layers": "-ngl",
+    "--device": "-dev",
+    "--cache-type-k": "-ctk",
+    "--cache-type-v": "-ctv",
+    "--cpu-mask": "-C",
 }
 
 
@@ -150,9 +150,10 @@ def _argv(job: Job, program: str, own: list[str], batch_size: int | None = None)
         **_placement(job, options, bench=program == "llama-bench"),
     }
     argv = [program, "-m", next(iter(job.layout.files)), *own]
+    given = {_COMMON_FLAGS.get(word, word) for word in extra}
     for flag, value in flags.items():
         # Given a flag twice, llama-bench runs both ways.
-        if value is not None and flag not in extra and _COMMON_FLAGS.get(flag) not in extra:
+        if value is not None and _COMMON_FLAGS.get(flag, flag) not in given:
             argv += [flag, str(value)]
     if job.model.backend != "cpu":
         # Otherwise the lines that show where the weights went are hidden.
