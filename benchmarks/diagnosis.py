@@ -64,7 +64,7 @@ def measure(argv: list[str]) -> tuple[float, float, float, bytes]:
 
 def main() -> None:
     grep = shutil.which("grep")
-    print(f"{'100 MB of':24}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}{'grep s':>8}")
+    print(f"{'100 MB of':24}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}{'grep CPU s':>12}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.log")
         for name, (encoding, line) in LOGS.items():
@@ -72,8 +72,8 @@ def main() -> None:
             seconds, cpu, peak, output = measure([*DIAGNOSE, str(path), "--json"])
             if json.loads(output)["cause"] != "sdk-version-mismatch":
                 sys.exit(f"{name}: the error on the last line was missed: {output!r}")
-            floor = f"{measure([grep, '-aic', 'error', str(path)])[0]:.2f}" if grep else "-"
-            print(f"{name:24}{seconds:9.2f}{cpu:8.2f}{peak:9.0f}{floor:>8}")
+            floor = f"{measure([grep, '-aic', 'error', str(path)])[1]:.2f}" if grep else "-"
+            print(f"{name:24}{seconds:9.2f}{cpu:8.2f}{peak:9.0f}{floor:>12}")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,12 @@ from pytest_npu.config.document import Section, choices, load
 from pytest_npu.config.nodes import Text
 from pytest_npu.config.values import CauseName, Flag, Many, Sections, Some, String, one_of, scalar
 from pytest_npu.core.causes import FARM_CAUSES, Cause
+from pytest_npu.core.plain_log import plain_lines
 from pytest_npu.core.rule import PLACEHOLDER, RANKS, UNITS, Rank, Rule, compile_pattern
 
 MAX_RULES = 1000
+# All patterns share one automaton, whose memory is fixed. A usual pattern has 100 instructions.
+_MAX_INSTRUCTIONS = 150_000
 
 
 def _pattern(text: Text) -> str:
@@ -55,9 +58,13 @@ class RuleEntry(Section):
             raise self.at("cause").error(f"{self.cause} is told from the device, not from a log")
         patterns = [compile_pattern(pattern) for pattern in self.match]
         for example in self.example:
-            lines = example.encode().splitlines()
+            lines = plain_lines(example.encode()).splitlines()
             if not any(pattern.search(line) for pattern in patterns for line in lines):
-                raise self.at("example").error(f"the rule does not match its example {example!r}")
+                seen = b"\n".join(lines).decode()
+                how = "" if seen == example.strip("\n") else ", which it sees with no prefix"
+                raise self.at("example").error(
+                    f"the rule does not match its example{how}: {seen!r}"
+                )
         groups = {name for pattern in patterns for name in pattern.groupindex}
         for group, unit in PLACEHOLDER.findall(self.says):
             if group not in groups:
@@ -73,6 +80,15 @@ class RulesFile(Section):
     def check(self) -> None:
         if len(self.rules) > MAX_RULES:
             raise self.at("rules").error(f"{len(self.rules)} rules; the limit is {MAX_RULES}")
+        size = 0
+        for rule in self.rules:
+            for pattern in (*rule.match, *rule.recovered_by, *rule.only_with):
+                size += compile_pattern(pattern).programsize
+            if size > _MAX_INSTRUCTIONS:
+                raise rule.place.error(
+                    "the patterns up to here are too large together; use * or + for counts "
+                    "such as {1000}"
+                )
 
 
 def load_rules(path: Path | None) -> tuple[Rule, ...]:

@@ -39,6 +39,22 @@ def test_a_number_and_a_block_scalar_are_patterns(tmp_path):
     assert load(tmp_path, text)[0].match == ("4.10", "it broke")
 
 
+def test_a_pattern_that_needs_a_logcat_prefix_is_refused(tmp_path):
+    text = "rules: [{cause: crash, match: 'MyTag.*boom', example: 'E/MyTag( 12): boom'}]"
+    with pytest.raises(ConfigError, match="with no prefix: 'boom'"):
+        load(tmp_path, text)
+
+
+def test_rules_work_up_to_the_limit_on_their_size(tmp_path):
+    def rules(count):
+        rule = "- {{cause: crash, match: 'a{0} .{{0,100}}b', example: a{0} b}}\n"
+        return load(tmp_path, "rules:\n" + "".join(map(rule.format, range(count))))
+
+    assert diagnose("a159 then b", 0, rules=rules(160)).cause == "crash"
+    with pytest.raises(ConfigError, match="too large together"):
+        rules(200)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_npu.checks.diagnosis.catalog import table
 from pytest_npu.checks.diagnosis.scan import Hit, Scan
-from pytest_npu.checks.diagnosis.status import Status
+from pytest_npu.checks.diagnosis.status import Status, read_status
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.rule import PLACEHOLDER, UNITS, compile_pattern
 from pytest_npu.core.units import format_size
@@ -27,14 +27,16 @@ def describe(cause: Cause, hits: Sequence[Hit], status: Status | None, scan: Sca
     """`hits` are those of this cause, the best first."""
     lines = list(dict.fromkeys(map(_excerpt, hits)))[:_MAX_LINES]
     parts = [*lines, next(filter(None, map(_in_words, hits)), "")]
-    parts += dict.fromkeys(meaning for line in lines for meaning in _codes(line))
+    parts += (meaning for line in lines for meaning in _codes(line))
     if status:
         parts.append(status.text)
+    if cause in _SILENT and not hits and (final := scan.final_line()):
+        parts.append(f"the log ends: {final[-_MAX_LINE:]}")
     if cause in _SILENT and (stage := scan.last_mark("stage")):
         parts.append(f"last stage reached: {stage[0]} ({stage[1].strip()[:_MAX_LINE]})")
     if scan.last_mark("user_driver"):
         parts.append(_driver_note(scan))
-    return "\n".join(filter(None, parts))
+    return "\n".join(dict.fromkeys(filter(None, parts)))
 
 
 def _excerpt(hit: Hit) -> str:
@@ -67,8 +69,8 @@ def _codes(line: str) -> Iterator[str]:
     codes = table("codes")
     for text in _CODE.findall(line):
         number = int(text, 16) if text.lower().startswith("0x") else int(text)
-        if entry := codes["windows"].get(number):
-            yield f"Windows status {text}: {entry[1]}"
+        if number in codes["windows"]:
+            yield read_status(number).text
         elif meaning := codes["qnn"].get(number):
             yield f"QNN error {text}{'' if text.isdigit() else f' ({number})'}: {meaning}"
         elif meaning := codes["fastrpc"].get(number - _DSP_OFFSET):

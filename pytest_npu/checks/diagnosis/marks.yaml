@@ -7,7 +7,7 @@ finished:
   'PyTorchObserver \{|RSS after finishing text generation|Model executed successfully': executorch
   'Time for compiling: |\d+ inference took [\d.]+ ms': executorch
   'decode speed( = | \(\d+ tokens\): |: )\d': mnn, powerserve and litert-lm
-  '^\[END\]|Token Generation Rate ?: \d': genie
+  '\[END\]|Token Generation Rate ?: \d': genie
   'Peak working set size': onnxruntime-genai
   'Finished Executing Graphs|Inference timings in us': qnn-net-run and the LiteRT benchmark
 
@@ -23,7 +23,7 @@ stage:
   'Prepare for tuning opt End': the end of the warm-up run
   'generate: n_ctx = |prompt file is |\[PROMPT\]:|\] batch_size +:|Prompt Processor: total': the prompt
   '\[BEGIN\]:|RSS after prompt prefill': generating
-  'perf_(context_)?print: +total time|PyTorchObserver \{|decode speed|inference speed|^\[END\]': shutting down, after the reply
+  'perf_(context_)?print: +total time|PyTorchObserver \{|decode speed|inference speed|\[END\]': shutting down, after the reply
 
 user_driver:
   'Switch(ed|ing) to user driver path': Windows fell back to the QNN inside its NPU driver

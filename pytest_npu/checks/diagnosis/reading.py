@@ -2,32 +2,17 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import IO
 
 from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.plain_log import plain_lines
 from pytest_npu.core.units import GIB, KIB, format_size
 
 MAX_LOG = GIB
 BLOCK = 64 * KIB
-
-_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-# Each pattern starts at the newline before its line: `re` finds a literal far faster than ^.
-_CI_TIME = re.compile(rb"\n\d{4}-\d\d-\d\dT[\d:.]{8,20}Z ")
-_LOGCAT = re.compile(
-    rb"""\n(?:
-        (?:(?:\d{4}-)?\d\d-\d\d\ [\d:.]{12,18}\ +)(?:
-            \d+\ +\d+\ [VDIWEF]\ [^:\n]{0,80}:\ ?                       # -v threadtime
-          | \d+-\d+\ [^\n]{1,120}?\ \ [VDIWEFA]\ \ ?                    # Android Studio
-          | (?:\d+-\d+/\S+\ )?[VDIWEFA]/[^:\n]{0,80}:\ ?                # -v time, older Studio
-        )
-      | [VDIWEF]/[^:\n]{1,80}:\ ?                                       # -v brief, -v tag
-    )""",
-    re.VERBOSE,
-)
 
 
 def refuse_if_too_large(size: int, name: str) -> None:
@@ -71,12 +56,5 @@ def _plain_blocks(pieces: Iterable[str]) -> Iterator[bytes]:
         if not end and len(data) > BLOCK:
             end = len(data)
         block, rest = data[:end], data[end:]
-        yield _plain(block)
-    yield _plain(rest)
-
-
-def _plain(block: bytes) -> bytes:
-    # NULs are what is left of UTF-16 that PowerShell's >> appended to a UTF-8 file.
-    block = block.replace(b"\0", b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    block = _CI_TIME.sub(b"\n", b"\n" + _COLOUR.sub(b"", block))
-    return _LOGCAT.sub(b"\n", block)[1:]
+        yield plain_lines(block)
+    yield plain_lines(rest)

@@ -13,6 +13,8 @@ from pytest_npu.checks.diagnosis.reading import BLOCK
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.rule import Rule, by_line, compile_pattern, pattern_options
 
+_TAIL = 4096
+
 
 @dataclass(frozen=True)
 class Hit:
@@ -68,7 +70,9 @@ class Scan:
         self._index = _index(own_rules)
         self._first: dict[int, bytes] = {}  # by rule, in the order of the log
         self._last_block: dict[int, tuple[int, bytes]] = {}  # by pattern
+        self._tail = b""
         for place, block in enumerate(_small(blocks)):
+            self._tail = (self._tail + block[-_TAIL:])[-_TAIL:]
             found = self._index.patterns.Match(block) or ()
             self._last_block.update(dict.fromkeys(found, (place, block)))
             if any(map(self._has_news, found)):
@@ -98,6 +102,9 @@ class Scan:
             for number, line in self._first.items()
             if not rules[number].only_with or self.last_line(rules[number].only_with)
         ]
+
+    def final_line(self) -> str:
+        return self._tail.rstrip().rpartition(b"\n")[2].strip().decode("utf-8", "replace")
 
     def last_line(self, patterns: Iterable[str]) -> str:
         """The last line that matches one of these, which are marks or belong to a rule."""

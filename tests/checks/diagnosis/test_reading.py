@@ -27,6 +27,10 @@ def test_encodings_and_line_ends(encoding, ending):
     assert diagnose((ending.join(LINES) + ending).encode(encoding)) == PLAIN
 
 
+def test_no_break_spaces_from_a_web_page():
+    assert diagnose("Segmentation\N{NO-BREAK SPACE}fault").cause is Cause.CRASH
+
+
 def test_utf_16_appended_to_a_utf_8_file():
     assert diagnose(b"export.py\n" + "Killed\r\n".encode("utf-16-le")) == PLAIN
 

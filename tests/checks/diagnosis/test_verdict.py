@@ -124,6 +124,10 @@ def test_a_silent_crash_names_its_stage_and_the_switch_to_the_drivers_qnn():
     assert "qnn_open" not in found.evidence
 
 
+def test_an_unknown_failure_shows_how_the_log_ends():
+    assert diagnose("one\ntwo\n\n", 3).evidence == "exit status 3\nthe log ends: two"
+
+
 def test_a_crash_shows_its_reason_and_place():
     log = "Fatal signal 6 (SIGABRT)\nAbort message: 'vector'\n  #00 pc 0005a /lib/libMNN.so\n"
     assert diagnose(log, 134).evidence.splitlines()[:3] == [x.strip() for x in log.splitlines()]

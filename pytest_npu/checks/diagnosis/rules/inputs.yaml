@@ -49,11 +49,13 @@ rules:
     match:
       - '((could ?n.?t|can.?t|cannot|failed to|unable to|error for) (open|read|find|stat|mmap)|couldn.t load|no such file|not found:|FileNotFoundError).*(\.(gguf|pte|ptd|mnn|weight|onnx|tflite|litertlm|task|dlc|safetensors|pth|bin|model|mtok)\b|tokenizer|config\.json|params\.json)'
       - '(\.(gguf|pte|ptd|mnn|weight|onnx|tflite|litertlm|task|dlc|safetensors|pth|bin|model)|(tokenizer|config)\.json)\W{1,4}(No such file|(does not|doesn.t) exist|(was |is )?not found)'
+      - 'short read\b|(Reading from|failed to read) .*(EOF|bytes at offset)|unexpectedly reached end of file|(file|model|archive) is (truncated|corrupt)'
       - 'HeaderTooLarge|MetadataIncompleteBuffer|invalid load key|PytorchStreamReader failed|Unable to open zip archive|Unable to parse proto from file|magic number is wrong|\.pte file might be deprecated'
       - 'Failed to (get|retrieve) (context |backend )?binary info|failed to get info of QNN context binary|Serializer failed to get context blob'
     example:
       - 'E 00:00:00.0 executorch:file_data_loader.cpp:87] Failed to open hybrid.pte: No such file or directory (2)'
       - 'model/tokenizer.json: No such file or directory'
+      - 'Reading from m.pte: failed to read 4096 bytes at offset 128: EOF'
       - 'safetensors_rust.SafetensorError: Error while deserializing header: HeaderTooLarge'
       - '[ERROR] "Failed to get context binary info for context index = 0"'
 
