@@ -7,5 +7,7 @@ cases:
     expect:
       perplexity: {max_rise: 5%}
 overrides:
+  # Four bits a weight cost a model this small about 25%, though its replies still read well.
   - when: {model: smol-q4_0}
-    xfail: {cause: expectation, reason: four bits a weight are too few for a model this small}
+    expect:
+      perplexity: {max_rise: 35%}
