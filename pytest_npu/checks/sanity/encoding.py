@@ -16,7 +16,7 @@ _TOKEN_MARKS = regex.compile(
     regex.VERBOSE,
 )
 _ABOUT_ENCODING = regex.compile(r"(?i)tokeni[sz]|\bBPE\b|sentencepiece|mojibake|\bUTF-?8\b")
-_UNSPACED = regex.compile(r"(?<!\S)\S{40,}+")
+_UNSPACED = regex.compile(r"(?<!\S)\S{40,}+(?! \w+ \w+)")
 _SPACED_LETTERS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]+")
 _TWO_CLAUSES = regex.compile(r"\p{Ll}{16}(?:,\p{Ll}{10}|[.!?]\p{Lu}\p{Ll}{12})")
 _NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]|\(\)")

@@ -13,6 +13,10 @@ from pytest_npu.checks.sanity.excerpt import excerpt
 _PROBE = 8
 _LONGEST_UNIT = 1000
 
+# Among the last `count` words, at most this `share` of the phrases of `span` words differ.
+_CIRCLES = ((24, 1, 0.2), (40, 2, 0.35), (100, 4, 0.35))
+_CIRCLES_CUT_OFF = ((14, 1, 0.15), (20, 1, 0.25), (32, 2, 0.4))
+
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\w+")
 _LIST_NUMBER = regex.compile(r"(?m)^\d{1,4}(?=[.)] )")
 _RULER = regex.compile(r"[-=_*#^~.·—|:+/\\ \n\u2500-\u259f]+")
@@ -118,9 +122,11 @@ def _find_circling(text: str) -> str | None:
     if len(_STRUCTURE.findall(tail)) > 3:
         return None
     words = list(_WORD.finditer(tail))
-    if sum(word[0].isdigit() or len(word[0]) == 1 for word in words) > 0.4 * len(words):
+    digits = sum(word[0].isdigit() for word in words)
+    if digits > 0.4 * len(words) or sum(len(word[0]) > 1 for word in words) < 0.3 * len(words):
         return None
-    for count, span, share in ((24, 1, 0.2), (40, 2, 0.35), (100, 4, 0.35)):
+    finished = tail.rstrip().endswith((*".!?。！？)", "```"))
+    for count, span, share in _CIRCLES if finished else _CIRCLES + _CIRCLES_CUT_OFF:
         last = [word[0].casefold() for word in words[-count:]]
         phrases = {tuple(last[at : at + span]) for at in range(count - span + 1)}
         if len(last) == count and len(phrases) <= share * count:

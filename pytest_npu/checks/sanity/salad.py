@@ -10,29 +10,23 @@ from itertools import chain
 
 from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, shapes, words
 from pytest_npu.checks.sanity.excerpt import excerpt
+from pytest_npu.checks.sanity.notation import mark_notation
 
 _ENOUGH = 9.0
-_NOTATION = re.compile(
-    r"""
-      (?s:```\w.*?(?:```|\Z) | ```\n.*?```) | `[^`\n]{1,200}`  # code
-    | ^\|.*\|$                                                 # a row of a table
-    | ^[-/\\|_()\[\]<>^~=+*."'`oO#@ ]+$                         # a line of a drawing
-    | ^[ ]*\([^ ].*\)$                                          # Lisp
-    | ^(?=.*?(?:\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{?]|\\[a-z]{2,12}[{_ ])).*  # a pattern, or TeX
-    | ^(?:[A-G][#b]?m?\d?[ ]+)+[A-G][#b]?m?\d?$                 # chords
-    | ^(?=.*[≤≥∈∀∃∑∫√≈±⇒∞∪]).*                                   # a formula
-    """,
-    re.MULTILINE | re.VERBOSE,
-)
 _FINISHED = re.compile(r"(?:\w\w[.!?。！？।؟][\"”»]?|```)\Z")
 
 # A prompt can ask for what looks like salad.
 _ASKS_FOR_SYMBOLS = re.compile(
     r"(?i)\b(draw|ascii|emoticons?|kaomoji|regex\w*|regular expression|brainf\w+"
-    r"|passwords?|symbols|punctuation|special characters|morse)\b"
+    r"|passwords?|symbols|punctuation|special characters|morse|letters|spell)\b"
 )
 _SOURCES = (
-    (words.clues, re.compile(r"(?i)random words|keywords|passphrase|separated by spaces")),
+    (
+        words.clues,
+        re.compile(
+            r"(?i)\b(random|keywords|passphrase|nonsense|by spaces|(no|without) punctuation)\b"
+        ),
+    ),
     (scripts.clues, re.compile(r"(?i)\b(languages|scripts|alphabets)\b|种语言")),
     (punctuation.clues, _ASKS_FOR_SYMBOLS),
     (shapes.clues, _ASKS_FOR_SYMBOLS),
@@ -45,21 +39,24 @@ def find_salad(text: str, prompt: str) -> str | None:
     for start, end, weight in _suspects(_in_context(text, clues)):
         if weight >= _needed(text, start, end):
             return f"token salad: {excerpt(text, start)}"
+    if (
+        not _ASKS_FOR_SYMBOLS.search(prompt)
+        and (debris := punctuation.find_debris(text)) is not None
+    ):
+        return f"a litter of letters and marks: {excerpt(text, debris)}"
     return None
 
 
 def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
-    """A repeat adds no evidence, and code may well be stranger than prose."""
-    code = bytearray(len(text))
-    for block in _NOTATION.finditer(text):
-        code[block.start() : block.end()] = b"\1" * len(block[0])
+    """A repeat adds no evidence, and a notation may well be stranger than prose."""
+    notation = mark_notation(text)
     seen = set()
     for place, weight in clues:
         if weight <= 0:
             yield place, weight
         elif (sighting := (text[max(0, place - 10) : place + 10], weight)) not in seen:
             seen.add(sighting)
-            yield place, weight * (0.2 if code[place] else 1)
+            yield place, weight * (0.2 if notation[place] else 1)
 
 
 def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:

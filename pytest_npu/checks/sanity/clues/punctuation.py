@@ -16,6 +16,7 @@ _STRAY = re.compile(
     r"""(?<=\s)(?:[(,.;?]|["']{1,2})(?=\s)|(?<![^\s])[A-Za-z\d]{1,3}[*_$^&@#-](?=\s)"""
     r"|(?<!\s)[ \n]{0,2}\xa0(?=[\s.])|(?<=\s)'s\b"
 )
+_GAP = re.compile(r"\n{4,}")
 _WORDLESS = re.compile(r"(?<!\S)(?:(?![^\W\d_]{3})\S{1,12}+\s++){15,}+")
 
 
@@ -27,14 +28,20 @@ def clues(text: str) -> Iterator[Clue]:
         yield marks.start(), 0.5 * max(0, variety - 2) + 0.8 * clashes
     for stray in _STRAY.finditer(text):
         yield stray.start(), 0.8
-    for stretch in _WORDLESS.finditer(text):
-        if _is_debris(stretch[0].split()):
-            yield from ((place, 0.6) for place in range(*stretch.span(), 2))
+    for gap in _GAP.finditer(text):
+        yield gap.start(), min(4.0, len(gap[0]) - 2)
 
 
-def _is_debris(pieces: list[str]) -> bool:
-    """Lone letters among digits and marks, without the operators of a formula."""
+def find_debris(text: str) -> int | None:
+    return next((found.start() for found in _WORDLESS.finditer(text) if _is_debris(found[0])), None)
+
+
+def _is_debris(stretch: str) -> bool:
+    """Lone letters in no order, or among digits and marks, without a formula's operators."""
+    pieces = stretch.split()
     letters = [piece for piece in pieces if len(piece) == 1 and piece.isalpha()]
+    if len(letters) == len(pieces) >= 20 and "\n" not in stretch.strip():
+        return 8 <= len(set(letters)) < 0.7 * len(letters) and letters != sorted(letters)
     mixed = "".join(piece for piece in pieces if len(piece) > 1 and any(map(str.isalnum, piece)))
     return (
         len(letters) >= 0.3 * len(pieces)

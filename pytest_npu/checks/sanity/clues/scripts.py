@@ -38,7 +38,9 @@ def _change(first: regex.Match[str], second: regex.Match[str], glued: bool) -> f
     scripts = {first.lastgroup, second.lastgroup}
     shortest = min(len(first[0]), len(second[0]))
     if len(scripts) == 1:
-        return 0.8 if scripts == {"CJK"} and shortest <= 2 else 0.0
+        return (
+            0.8 if scripts == {"CJK"} and shortest <= 2 and len(first[0]) != len(second[0]) else 0.0
+        )
     if scripts == {"CJK", "Hangul"}:
         return 0.8
     if "Greek" in scripts and shortest == 1:  # mathematics

@@ -26,10 +26,10 @@ _GRAMMAR = {
     }.items()
     for word in words.split()
 }
-_PLAIN = {"ab", "Ab", "a", "other", *_GRAMMAR.values()}
+_PLAIN = {"ab", "Ab", "a", *_GRAMMAR.values()}
 _PLAIN_PAIRS = {
     (gap + first, f" {second}") for gap in ("", " ", "\n") for first in _PLAIN for second in _PLAIN
-} | {(gap + "other", "other") for gap in ("", " ", "\n")}
+}
 _SMOOTHING = 30
 # By sighting: an odd pair that keeps coming back is a notation, such as a table's or a formula's.
 _MOST_WEIGHT = (2.0, 0.3, -0.2)
@@ -76,7 +76,8 @@ def _weight(first: str, second: str) -> float:
 def clues(text: str) -> Iterator[Clue]:
     seen: Counter[tuple[str, str]] = Counter()
     for (_, first), (place, second) in pairwise(shapes(text)):
-        # What word follows what word is for the word statistics to say.
-        if (first, second) not in _PLAIN_PAIRS:
+        # What word follows what word is for the word statistics to say, and the table has seen too
+        # little of emoji, mathematics and the like.
+        if (first, second) not in _PLAIN_PAIRS and "other" not in first + second:
             yield place, min(_weight(first, second), _MOST_WEIGHT[min(2, seen[first, second])])
             seen[first, second] += 1

@@ -17,9 +17,12 @@ _CLAUSE_END = regex.compile(
     r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።]["”»')*]{0,3}\s|\s[-–—:;!?|।]\s|["”»]?[)\]]"""
 )
 _NUMBER = regex.compile(r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen")
+_STUTTER = regex.compile(r"([a-z]{3,8})\1|([a-z]{2})\2\2")
+_SUFFIXES = frozenset(("ing", "ings", "ed", "ers", "ly"))
 _CODE_BEFORE = frozenset("._/\\@#$%&=<`-+:{0123456789")
 _CODE_AFTER = frozenset("_/\\(=`@[+0123456789")
 _NEVER_LAST = frozenset(("the", "a", "an", "of", "and", "or", "their", "your"))
+_NEVER_ALONE = _NEVER_LAST - {"a"} | {"is", "you", "it", "to", "as"}
 
 _PASSAGE = 30
 
@@ -85,7 +88,9 @@ def _passages(text: str) -> Iterator[list[_Word]]:
 def _break(previous: _Word, word: _Word, language: str | None) -> float:
     """Punctuation speaks for the text where it stands in a likely place."""
     if language == "en" and previous.text in _NEVER_LAST and word.gap[:2] in (". ", ".\n", ", "):
-        return 0.0 if previous.in_code or previous.text == "a" else 1.5
+        return 0.0 if previous.in_code or previous.text == "a" or previous.gap == word.gap else 1.5
+    if "\n" in word.gap and "\n" in previous.gap and previous.key in _NEVER_ALONE:
+        return 1.2
     if word.gap == ". " and len(previous.key) > 1 and word.text[0] != word.text[0].title():
         return 2.0 if len(previous.key) > 4 else 0.5  # A short word may be an abbreviation.
     if _CLAUSE_END.match(word.gap):
@@ -111,9 +116,15 @@ def _english_pair(first: _Word, second: _Word, unbroken: int) -> float:
         return min(1.0 if first.text.isupper() else 2.8, max(-2.3, 0.1 - affinity * 0.9))
     if unbroken < 2:
         return -0.2
-    if min(len(first.key), len(second.key)) < 4 or (first.text + second.text[0]).isupper():
+    if min(len(first.key), len(second.key)) < 4 or (first.text[0] + second.text[0]).isupper():
         return 0.3
-    return 0.5 if unbroken < 6 else 1.1
+    if unbroken > 4 and _is_headword(first) and _is_headword(second):  # as in a list of animals
+        return 0.1
+    return 0.6 if unbroken < 6 else 1.4
+
+
+def _is_headword(word: _Word) -> bool:
+    return word.key in lexicon.english() and not word.key.endswith(("s", "ed", "ing", "ly", "est"))
 
 
 def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
@@ -132,12 +143,15 @@ def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
 def _fragments(word: _Word, language: str | None) -> float:
     """Pieces of words that were glued together, which an identifier's whole words are not."""
     english = lexicon.english()
+    if word.text in _SUFFIXES and language in ("en", None):
+        return 1.5
     if word.key in english or len(word.key) < 5 or not word.key.isalpha():
         return 0.0
     parts = _CASE_PART.findall(word.text)
     odd = [p for p in parts if len(p) > 4 and not p.isupper() and p.lower() not in english]
     overlong = sum(max(0, len(part) - 13) for part in odd if part.isascii()) / 4
     weight = overlong if language in ("en", MANY, None) else 0.0
+    weight += 1.5 * bool(_STUTTER.search(word.key))
     if len(parts) > 1:
         weight += 0.2 + 1.5 * (len(odd) + parts.count("The"))
     elif language == "en":

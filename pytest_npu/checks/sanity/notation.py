@@ -1,0 +1,26 @@
+"""The parts of a text that are plainly not prose, and so may look odd."""
+
+import re
+
+_CODE = r"(?s:```\w.*?(?:```|\Z)|```\n.*?```)|`[^`\n]{1,200}`"
+_LINES = {
+    "table": r"\|.*\|",
+    "csv": r"\w[\w .-]*+(?:,[\w.-]*+){3,}",
+    "drawing": r"""[-/\\|_()\[\]<>^~=+*."'`oO#@ ]+""",
+    "grid or list of signs": r"(?:(?:\w{1,2}|[^\w\s\"']{1,3}) ++){5,}+\S{1,3}",
+    "chords": r"(?:[A-G][#b]?m?\d? ++)++[A-G][#b]?m?\d?",
+    "lisp": r" *+\([^ ].*\)",
+    "command": r"(?:\$ )?(?:sed|awk|grep|find|perl|jq|curl|git|sudo) .*",
+    "pattern": r"(?=.*?(?:\[\^?(?:a-z|A-Z|0-9)|\\[dws][+*{?])).*",
+    "tex": r"(?=.*?\\[a-z]{2,12}[{_ ]).*",
+    "formula": r"(?=.*?(?:[\u2200-\u22ff±⇒→]|\w = [^ ])).*",
+}
+_NOTATION = re.compile(f"{_CODE}|^(?:{'|'.join(_LINES.values())})$", re.MULTILINE)
+
+
+def mark_notation(text: str) -> bytearray:
+    """For each character, whether it is in a notation."""
+    marks = bytearray(len(text))
+    for found in _NOTATION.finditer(text):
+        marks[found.start() : found.end()] = b"\1" * len(found[0])
+    return marks
