@@ -12,6 +12,8 @@ from typing import IO
 
 import psutil
 
+from pytest_npu.core.units import KIB
+
 _RESCAN_EVERY = 0.1  # looking for children reads the whole process table
 _MARK = "PYTEST_NPU_TREE"
 
@@ -37,7 +39,7 @@ class ProcessTree:
     ) -> None:
         self._mark = mark
         self._started = time.monotonic()
-        self._root = psutil.Popen(
+        self._root = subprocess.Popen(
             argv,
             cwd=cwd,
             env={**env, _MARK: mark},
@@ -48,7 +50,7 @@ class ProcessTree:
         )
         self._members: set[psutil.Process] = {psutil.Process(self._root.pid)}
         self._scanned = self._started
-        self.pid: int = self._root.pid
+        self.pid = self._root.pid
         self.peak_bytes = 0
 
     @property
@@ -70,7 +72,18 @@ class ProcessTree:
 
     def exit_code(self) -> int | None:
         """128 + N for signal N, as a shell gives it; None while the top process runs."""
-        code: int | None = self._root.poll()
+        if sys.platform != "win32" and self._root.returncode is None:
+            import resource
+
+            ended, status, usage = os.wait4(self.pid, os.WNOHANG)
+            if not ended:
+                return None
+            self._root.returncode = os.waitstatus_to_exitcode(status)
+            # The kernel's peak misses nothing between samples, but a child starts with our own.
+            if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+                unit = 1 if sys.platform == "darwin" else KIB
+                self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * unit)
+        code = self._root.poll()
         return 128 - code if code is not None and code < 0 else code
 
     def end(self) -> None:

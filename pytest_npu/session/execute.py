@@ -123,7 +123,7 @@ class Executor:
         if program is None:
             runner = loaded.bundle.runner.name
             raise ProductFault(
-                Cause.LIBRARY_MISSING,
+                Cause.WRONG_EXECUTABLE,
                 f"runner {runner!r} has no program {name!r}{did_you_mean(name, staged.programs)}",
                 fix="Build it, or check the runner's folders and `include:`.",
             )
@@ -205,6 +205,6 @@ def _job(loaded: Loaded, request: ModelRequest, part: int) -> Job:
     assert bundle.model is not None
     assert bundle.layout is not None
     if not staged.programs:
-        raise ProductFault(Cause.LIBRARY_MISSING, f"runner {bundle.runner.name!r} has no program")
+        raise ProductFault(Cause.WRONG_EXECUTABLE, f"runner {bundle.runner.name!r} has no program")
     programs, folder = frozenset(staged.programs), staged.library_path[0]
     return Job(bundle.model, bundle.layout, request, bundle.target.os, programs, folder, part)

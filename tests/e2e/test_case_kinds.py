@@ -92,7 +92,7 @@ def test_run_judges_any_program_of_a_runner(project, phone):
     cases = project.pytest("--soc", "8gen3").cases
 
     causes = [result.problem and result.problem.cause for result in cases.values()]
-    assert causes == [None, "unknown", "expectation", "skel-load-failed", "library-missing"]
+    assert causes == [None, "unknown", "expectation", "skel-load-failed", "wrong-executable"]
     assert cases["fine[8gen3]"].figures["peak_rss_mb"] > 0
 
 

@@ -2,6 +2,7 @@
 
 import signal
 from collections import defaultdict
+from itertools import pairwise
 
 from tests.lab.android import wait_until
 
@@ -79,7 +80,7 @@ def test_three_jobs_take_turns_whatever_their_workdir_and_adb_server(project, ph
     assert [job.finish().status for job in jobs] == [0, 0, 0]
 
     turns = [line.split("/")[4] for line in (phone.tmp / "turns").read_text().split()]
-    handovers = sum(one != other for one, other in zip(turns, turns[1:], strict=False))
+    handovers = sum(one != other for one, other in pairwise(turns))
     assert len(turns) == 15
     assert handovers > 4
     assert not lease_text(phone)

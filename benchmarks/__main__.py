@@ -1,0 +1,14 @@
+import os
+import platform
+import sys
+from importlib import import_module
+
+NAMES = ("overhead", "staging", "ssh", "farm", "scale", "diagnosis", "inspection", "sanity", "gate")
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"no benchmark is named {min(unknown)}; there are: {', '.join(NAMES)}")
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+chosen, sys.argv[1:] = sys.argv[1:] or NAMES, []
+for name in chosen:
+    print(f"\n== {name}", flush=True)
+    import_module(f"benchmarks.{name}").main()

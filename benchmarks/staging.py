@@ -1,0 +1,125 @@
+"""Staging on a phone beside `adb push`, and on a board beside `sftp`."""
+
+import os
+import shutil
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+
+import psutil
+
+from benchmarks.bench import in_turn, passing, phone_lab, project, timed
+from benchmarks.ssh import openssh
+from pytest_npu.artifacts.bundle import make_bundle
+from pytest_npu.artifacts.hashing import HashCache
+from pytest_npu.artifacts.staging import Stager
+from pytest_npu.artifacts.store import Store
+from pytest_npu.config.manifest import load_manifest
+from pytest_npu.core.farm import DeviceSpec
+from pytest_npu.core.notifier import Notifier
+from pytest_npu.core.target import parse_target
+from pytest_npu.core.units import GIB, KIB, MIB
+from pytest_npu.devices.device import Device
+from pytest_npu.devices.lease import Lease
+from tests.lab import sshd
+
+ROUNDS = 5
+
+
+class Staging:
+    """The product's own path from a manifest to files in place, under a real lease."""
+
+    def __init__(self, user, spec, target):
+        model = load_manifest(user.root / "artifacts/manifest.yaml").model("tiny", target)
+        self._bundle = make_bundle(target, model.runner, model)
+        self._user, self._device = user, Device(spec)
+
+    def first(self):
+        Store(self._device).clear()
+        self._cache = Path(mkdtemp(dir=self._user.root)) / "hashes"
+        return timed(self.again)
+
+    def again(self):
+        lease = Lease(self._device, 120)
+        lease.try_take(queue=False)
+        with Path(os.devnull).open("w", encoding="utf-8") as quiet:
+            staged = Stager(HashCache(self._cache), Notifier(quiet)).stage(
+                lease, self._bundle, set()
+            )
+        lease.release()
+        self._device.close()
+        return staged.pushed_bytes
+
+
+def adb_push(phone, local):
+    shutil.rmtree(phone.tmp / "peer", ignore_errors=True)
+    (phone.tmp / "peer").mkdir()
+    command = ["adb", "-s", phone.serial, "push", local, "/data/local/tmp/peer/"]
+    return timed(partial(subprocess.run, check=True, capture_output=True), command)
+
+
+def sftp_put(board, local):
+    (board.home / local.name).unlink(missing_ok=True)
+    put = partial(openssh, text=f'put "{local}"\n')
+    return timed(put, "sftp", board, "-b", "-", f"{sshd.USER}@127.0.0.1")
+
+
+def report(title, ours, peer, theirs):
+    print(f"{title}: {ours:.2f} s, {peer} {theirs:.2f} s, ratio {ours / theirs:.2f}")
+
+
+def large_model(phone):
+    with project() as user:
+        user.scripted()
+        model = user.root / "models/tiny.bin"
+        with model.open("wb") as stream:
+            stream.writelines(os.urandom(MIB) for _ in range(1024))
+        time.sleep(2)  # a file that has just changed is always hashed
+        staging = Staging(user, DeviceSpec("phone", adb=phone.serial), parse_target("8gen3"))
+        ours, theirs = in_turn(ROUNDS, staging.first, partial(adb_push, phone, model))
+        report("1 GiB, first time", ours, "adb push", theirs)
+        print(f"again: {timed(staging.again):.2f} s, {staging.again()} bytes")
+        with sshd.LinuxBoard(user.root.parent / "board") as board:
+            staging = Staging(user, board.spec, parse_target("qcs6490"))
+            ours, theirs = in_turn(ROUNDS, staging.first, partial(sftp_put, board, model))
+        report("1 GiB over SSH, first time", ours, "sftp", theirs)
+
+
+def small_files(phone):
+    with project() as user:
+        user.scripted(runner={"include": ["*"]})
+        for number in range(200):
+            user.write(f"runner/part{number}.dat", os.urandom(16 * KIB))
+        staging = Staging(user, DeviceSpec("phone", adb=phone.serial), parse_target("8gen3"))
+        ours, theirs = in_turn(
+            ROUNDS, staging.first, partial(adb_push, phone, user.root / "runner")
+        )
+        pushed = len(list(phone.tmp.glob("pytest-npu/programs/*/*")))
+        report(f"{pushed} small files", ours, "adb push", theirs)
+
+
+def memory(phone):
+    with project() as user:
+        user.scripted()
+        user.write(
+            "runner/scripted_llm",
+            '#!/bin/sh\necho "running on HTP <reply>$(stat -Lc %s "$2")</reply>"',
+        )
+        os.truncate(user.root / "models/tiny.bin", 5 * GIB)
+        user.suite({"size": {"generate": {"prompt": "Hi"}, "expect": {"contains": str(5 * GIB)}}})
+        job = user.start("pytest", "--soc", "8gen3")
+        process, peak = psutil.Process(job.process.pid), 0
+        while job.process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        pushed = passing(job.finish).case.pushed_bytes
+    print(f"pushing {pushed / GIB:.2f} GiB: the whole pytest process peaks at {peak / 1e6:.0f} MB")
+
+
+def main():
+    sshd.setup()
+    for measure in (large_model, small_files, memory):
+        with phone_lab() as lab:
+            measure(lab.add_phone())

@@ -1,0 +1,38 @@
+"""The repository's own suites, with the real llama.cpp and SmolLM2 behind the real adbd."""
+
+import shutil
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+from tests.lab import toolchain
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def test_smollm2_answers_is_measured_and_shows_what_four_bits_cost(project, phone_lab, phone):
+    bystander = phone_lab.add_phone("SM8750")
+    shutil.copytree(CHECKOUT / "suites", project.root / "suites")
+    project.write("artifacts/manifest.yaml", (CHECKOUT / "artifacts/manifest.yaml").read_bytes())
+    (project.root / "artifacts/llama.cpp").symlink_to(toolchain.llama_cpp())
+    (project.root / "artifacts/models").mkdir()
+    for quant in ("f16", "q8_0", "q4_0"):
+        (project.root / f"artifacts/models/smol-{quant}.gguf").symlink_to(toolchain.smollm2(quant))
+
+    chosen = "q8_0 or (q4_0 and (capital or rise))"
+    ended = project.pytest("--soc", "8gen3", "suites/", "-k", chosen, "--junitxml=out.xml")
+
+    assert ended.status == 0
+    properties = {
+        case.get("name"): {one.get("name"): one.get("value") for one in case.iter("property")}
+        for case in ET.parse(project.root / "out.xml").iter("testcase")
+    }
+    capital, speed = properties["capital[8gen3-smol-q8_0]"], properties["speed[8gen3-smol-q8_0]"]
+    assert "Paris" in ended.cases["capital[8gen3-smol-q8_0]"].text
+    assert (capital["sanity"], capital["quant"], capital["backend"]) == ("ok", "q8_0", "cpu")
+    assert all(float(speed[figure]) > 0 for figure in ("prefill_tps", "decode_tps", "ttft_ms"))
+    assert 100 < float(capital["peak_rss_mb"]) < 1000
+    assert 5 < float(properties["perplexity[8gen3-smol-q8_0]"]["perplexity"]) < 60
+    assert ended.cases["rise[8gen3-smol-q8_0]"].outcome == "passed"
+    assert ended.cases["capital[8gen3-smol-q4_0]"].sanity == "ok"
+    assert "over the reference's" in ended.cases["rise[8gen3-smol-q4_0]"].problem.message
+    assert not list(bystander.tmp.iterdir())
