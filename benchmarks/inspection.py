@@ -11,8 +11,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-from pytest_npu.core.units import GIB, MIB
+from pytest_npu.core.units import GIB
 from tests.lab import qnn
 from tests.lab.qnn_pte import write_pte
 
@@ -22,7 +23,7 @@ READ = "import hashlib, sys; hashlib.file_digest(open(sys.argv[1], 'rb'), 'sha25
 # A child starts with its parent's peak, so a small process has to stand between us and it.
 LAUNCH = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    "print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3], file=sys.stderr)"
 )
 
 
@@ -50,35 +51,46 @@ def large_gguf(path: Path) -> str:
     return "gguf"
 
 
-def measure(path: Path, code: str, *words: object) -> tuple[float, float, str]:
-    """Seconds, the peak of the largest process in MiB, and the output; from a cold file."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float  # of the largest process
+    output: str
+
+
+def measure(path: Path, code: str, *words: object) -> Cost:
+    """With `path` out of the page cache."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     argv = [sys.executable, "-c", LAUNCH, sys.executable, "-c", code, *map(str, words)]
     start = time.perf_counter()
     done = subprocess.run(argv, capture_output=True, encoding="utf-8", check=True)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / MIB, done.stdout
+    user, system, peak_kib = map(float, done.stderr.split()[-3:])
+    return Cost(time.perf_counter() - start, user + system, peak_kib / 1024, done.stdout)
+
+
+def report(name: str, costs: list[Cost]) -> None:
+    seconds = statistics.median(cost.seconds for cost in costs)
+    cpu_seconds = statistics.median(cost.cpu_seconds for cost in costs)
+    peak = max(cost.peak_mib for cost in costs)
+    print(f"{name:<28}{seconds:>7.2f} s{cpu_seconds:>7.2f} s of CPU{peak:>5.0f} MiB", flush=True)
 
 
 def main() -> None:
     if reason := qnn.why_unavailable():
         print(f"skipped: {reason}")
         return
-    print(f"{'file':<12}{'GiB':>6}{'inspect, s':>12}{'peak, MiB':>11}{'SHA-256, s':>12}")
     for make in (sharded_pte, large_gguf):
         with tempfile.TemporaryDirectory() as folder:
             kind = make(path := Path(folder, "model"))
             words = ("inspect", path, "--json", "--qnn-sdk", qnn.host_sdk())
-            seconds, peaks, outputs = zip(
-                *(measure(path, INSPECT, *words) for _ in range(RUNS)), strict=True
-            )
-            for summary in map(json.loads, outputs):
+            costs = [measure(path, INSPECT, *words) for _ in range(RUNS)]
+            for summary in (json.loads(cost.output) for cost in costs):
                 assert (summary["kind"], summary["message"]) == (kind, None), summary
-            print(
-                f"{kind:<12}{path.stat().st_size / GIB:>6.2f}{statistics.median(seconds):>12.2f}"
-                f"{max(peaks):>11.0f}{measure(path, READ, path)[0]:>12.1f}"
-            )
+            report(f"inspect {kind}, {path.stat().st_size / GIB:.1f} GiB", costs)
+            report("  SHA-256 of the same file", [measure(path, READ, path)])
+    print(f"load average: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ class BuildTree:
 
     def __init__(self, runner: Runner, folders: Sequence[Path], system: Os, arch: int | None):
         self._runner, self._system, self._arch = runner, system, arch
+        self._globs = [glob for pattern in runner.include for glob in _globs(self._key(pattern))]
         self._all: dict[str, list[Path]] = {}
         self._included: dict[str, list[Path]] = {}
         for folder in folders:
@@ -53,32 +54,24 @@ class BuildTree:
         """Every file of that name; where `include` matches some, only those."""
         return self._included.get(self._key(name)) or self._all.get(self._key(name), [])
 
-    def names(self) -> list[str]:
-        return [paths[0].name for paths in self._all.values()]
-
-    def wanted(self, programs: Iterable[Sequence[str]] | None) -> list[str]:
-        """The names to push. `programs` holds alternatives, best first; None is every program."""
+    def wanted(self, programs: Iterable[str], *, every_program: bool) -> list[str]:
+        """The names to push. One of `programs` counts whatever it holds."""
         names = [paths[0].name for paths in self._included.values()]
-        named = {
-            program_file(one, names, self._system) for group in programs or () for one in group
-        }
-        ggml_skel = self.ggml_skel()
-        library = _LIBRARY.get(self._system, _ELF_LIBRARY)
+        named = {program_file(program, names, self._system) for program in programs}
+        library, ggml_skel = _LIBRARY.get(self._system, _ELF_LIBRARY), self.ggml_skel()
         return [
             name
             for name in names
-            if (arch_in_name(name) in (None, self._arch) or name == ggml_skel)
-            and (
-                self._runner.include
-                or name in named
-                or library.fullmatch(name)
-                or (programs is None and any(map(self._is_program, self.paths(name))))
-            )
+            if arch_in_name(name) in (None, self._arch) or name == ggml_skel
+            if self._runner.include
+            or name in named
+            or library.fullmatch(name)
+            or (every_program and any(map(self._is_program, self.paths(name))))
         ]
 
     def ggml_skel(self) -> str | None:
         """The skel that llama.cpp will ask for; None if it was built without the NPU."""
-        if self._arch is None or not any(map(_GGML_HEXAGON.match, self.names())):
+        if self._arch is None or not any(map(_GGML_HEXAGON.match, self._all)):
             return None
         exact = f"libggml-htp-v{self._arch}.so"
         return exact if self.paths(exact) else f"libggml-htp-v{min(self._arch, _GGML_CAP)}.so"
@@ -119,12 +112,8 @@ class BuildTree:
 
     def _is_included(self, relative: str) -> bool:
         spellings = (self._key(relative), self._key(relative.rpartition("/")[2]))
-        return not self._runner.include or any(
-            fnmatchcase(spelling, glob)
-            for pattern in self._runner.include
-            for glob in _globs(self._key(pattern))
-            for spelling in spellings
-        )
+        matches = (fnmatchcase(spelling, glob) for glob in self._globs for spelling in spellings)
+        return not self._globs or any(matches)
 
     def _is_program(self, path: Path) -> bool:
         if self._system == "windows":

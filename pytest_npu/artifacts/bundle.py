@@ -1,10 +1,11 @@
 """Everything that one model needs on one target."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_npu.artifacts.build_tree import BuildTree, program_file, without_spare_names
+from pytest_npu.artifacts.build_tree import BuildTree, without_spare_names
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.model import Model, OnDevice, Runner
@@ -17,6 +18,9 @@ from pytest_npu.runtimes.base import FileSource, Layout, Runtime
 from pytest_npu.runtimes.registry import runtime_for
 from pytest_npu.runtimes.sources import HOST_FILES
 
+# Not the C library, which lies beside QNN's on a system that has it installed.
+_COMES_WITH_QNN = re.compile(r"(lib)?(Qnn|Genie|c\+\+|unwind)")
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -28,7 +32,7 @@ class Bundle:
     programs: Mapping[str, Path]
     layout: Layout | None  # None without a model, or until a model on the device has been seen
     qnn_version: str | None = None  # of the libraries in `programs`
-    missing: tuple[str, ...] = ()  # QNN files that the target needs and nothing supplies
+    missing: tuple[str, ...] = ()  # QNN files and skels that the target needs and nothing supplies
     soc: Soc | None = None  # the target's, or that of a host that is a Snapdragon
 
 
@@ -45,38 +49,41 @@ def make_bundle(
     Raises ProductFault for a folder or file that is not there, and ConfigError for a choice
     that only the user can make.
     """
-    runtime, soc = runtime_for(runner.kind), soc or target.soc
-    arch = soc.arch if soc else None
+    try:
+        return _choose(target, runner, model, soc or target.soc, source)
+    except OSError as error:
+        message = f"cannot read {error.filename}: {error.strerror}"
+        raise ProductFault(Cause.LIBRARY_MISSING, message) from error
+
+
+def _choose(
+    target: Target, runner: Runner, model: Model | None, soc: Soc | None, source: FileSource | None
+) -> Bundle:
+    runtime, arch = runtime_for(runner.kind), soc.arch if soc else None
     layout = _layout(runtime, model, source)
     shipped = layout if model and isinstance(model.path, Path) else None
     tree = BuildTree(runner, _program_folders(runner, shipped), target.os, arch)
-    programs = list(runtime.programs(runner).values())
-    names = tree.wanted(programs if model and runner.kind != "command" else None)
-    for program in (one for group in programs for one in group if not runner.include):
-        # A command's own program counts whatever it holds, such as a script with no #! line.
-        if (name := program_file(program, tree.names(), target.os)) and name not in names:
-            names.append(name)
-
-    uses_qnn = runtime.uses_qnn(runner, model)
+    named = [program for group in runtime.programs(runner).values() for program in group]
+    names = tree.wanted(named, every_program=model is None or runner.kind == "command")
     files = {name: tree.only(tree.paths(name)) for name in names if not is_qnn_file(name)}
-    own_qnn = [name for name in names if is_qnn_file(name)]
-    required, folders = [], []
-    if uses_qnn:
-        extras = (library_name(stem, target.os) for stem in runtime.qnn_extras)
-        required = [*QnnNames.of(target.os, arch).all(), *extras]
-        emulated = target.os == "windows" and _has_x64_program(files)
-        for sdk in _sdks(model.qnn_sdk if model else runner.qnn_sdk, shipped):
+
+    qnn, required, folders = QnnNames.of(target.os, arch), [], []
+    if runtime.uses_qnn(runner, model):
+        stems = runtime.qnn_extras + (("QnnGpu",) if model and model.backend == "gpu" else ())
+        required = [*qnn.all(), *(library_name(stem, target.os) for stem in stems)]
+        emulated = target.os == "windows" and _has_x64_programs(files)
+        for sdk in _sdks((model or runner).qnn_sdk, shipped):
             folders += (
                 host_folders(sdk)
                 if arch is None
                 else device_folders(sdk, target.os, arch, emulated=emulated)
             )
-    files = _qnn_files(required + own_qnn, folders, tree) | files
+    # The SDK's copy also replaces any other QNN library that the runner has.
+    files = _qnn_files([*required, *filter(is_qnn_file, names)], folders, tree) | files
     if model and model.backend == "npu" and (ggml_skel := tree.ggml_skel()):
         required.append(ggml_skel)
 
-    backend = files.get(QnnNames.of(target.os, arch).backend)
-    sdk_build = library_sdk(backend) if backend else None
+    sdk_build = library_sdk(files[qnn.backend]) if qnn.backend in files else None
     return Bundle(
         target=target,
         runner=runner,
@@ -122,7 +129,7 @@ def _sdks(named: Path | None, shipped: Layout | None) -> list[Path]:
     return [Path(sdk) for sdk in (named, shipped and shipped.qnn_folder) if sdk]
 
 
-def _has_x64_program(files: Mapping[str, Path]) -> bool:
+def _has_x64_programs(files: Mapping[str, Path]) -> bool:
     programs = filter(None, map(headers_if_sound, files.values()))
     return {one.machine for one in programs if not one.library} in ({"x86_64"}, {"arm64ec"})
 
@@ -136,7 +143,8 @@ def _qnn_files(names: Sequence[str], folders: Sequence[Path], tree: BuildTree) -
             continue
         if path := find_library(name, folders):
             headers = headers_if_sound(path)
-            queue += headers.needed if headers and headers.machine != "hexagon" else ()
+            if headers and headers.machine != "hexagon":
+                queue += filter(_COMES_WITH_QNN.match, headers.needed)
             found[name] = path
         elif is_qnn_file(name) and (
             own := [path for path in tree.paths(name) if runs_on_the_right_side(name, path)]

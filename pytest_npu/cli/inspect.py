@@ -2,17 +2,12 @@
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rich.table import Table
 
 from pytest_npu.cli.common import add_json_option, console, print_json, project_of
-from pytest_npu.config.document import validate
-from pytest_npu.config.extends import read_manifest
-from pytest_npu.config.manifest import ManifestFile
-from pytest_npu.config.paths import host_path
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.units import format_size
 from pytest_npu.qnn.sdk import system_libraries
@@ -60,11 +55,22 @@ def _sdks(args: argparse.Namespace) -> list[Path]:
         if not (sdk := args.qnn_sdk.expanduser()).is_dir():
             raise ConfigError("--qnn-sdk names no folder", str(sdk))
         return [sdk]
-    if (manifest := project_of(args).manifest).is_file():
-        with suppress(ConfigError):  # a broken manifest is no reason to refuse to look at a file
-            typed = validate(read_manifest(manifest), ManifestFile).qnn_sdk
-            return [host_path(typed)] if typed else []
-    return []
+    manifest = project_of(args).manifest
+    return _sdk_named_in(manifest) if manifest.is_file() else []
+
+
+def _sdk_named_in(manifest: Path) -> list[Path]:
+    # The schemas take longer to import than a file takes to inspect.
+    from pytest_npu.config.document import validate
+    from pytest_npu.config.extends import read_manifest
+    from pytest_npu.config.manifest import ManifestFile
+    from pytest_npu.config.paths import host_path
+
+    try:
+        typed = validate(read_manifest(manifest), ManifestFile).qnn_sdk
+        return [host_path(typed)] if typed else []
+    except ConfigError:  # a broken manifest is no reason to refuse to look at a file
+        return []
 
 
 def _shown(key: str, value: Any) -> str:
@@ -73,8 +79,10 @@ def _shown(key: str, value: Any) -> str:
     if key == "size":
         return format_size(value)
     if key == "contexts":
-        graphs = [graph["name"] for context in value for graph in context["graphs"]]
-        return f"{len(value)}{', with the graphs ' if graphs else ''}{', '.join(graphs)}"
+        graphs = sum(len(context["graphs"]) for context in value)
+        return (
+            f"{len(value)}, with {graphs} graph{'s' * (graphs > 1)}" if graphs else str(len(value))
+        )
     if isinstance(value, bool):
         return "yes" if value else "no"
     return ", ".join(value) if isinstance(value, list) else str(value)

@@ -106,14 +106,16 @@ def _verdict(findings: Sequence[Finding] | None) -> Text:
 
 
 def _print_findings(cells: _Cells) -> None:
-    targets_of: dict[tuple[str, Finding], list[str]] = {}
+    """Once each, since models share a runner and SoCs a model."""
+    places: dict[Finding, dict[str, list[str]]] = {}
     for (name, target), findings in cells.items():
         for finding in findings:
-            targets_of.setdefault((name, finding), []).append(target.id)
+            places.setdefault(finding, {}).setdefault(name, []).append(target.id)
     out = console()
-    for (name, finding), ids in targets_of.items():
+    for finding, targets_of in places.items():
         severity = Text(finding.severity, _STYLES[finding.severity])
         cause = "" if finding.cause == finding.severity else f" {finding.cause}"
-        lines = [f"{cause}: {name} on {', '.join(ids)}", finding.file, finding.message]
-        lines.append(f"waived: {finding.waived}" if finding.waived else f"fix: {finding.fix}")
+        where = "; ".join(f"{name} on {', '.join(ids)}" for name, ids in targets_of.items())
+        advice = f"waived: {finding.waived}" if finding.waived else f"fix: {finding.fix}"
+        lines = (f"{cause}: {where}", finding.file, finding.message, advice)
         out.print(Text.assemble("\n", severity, "\n  ".join(lines)), soft_wrap=True)

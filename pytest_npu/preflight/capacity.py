@@ -66,9 +66,6 @@ def check_context_length(subject: Subject) -> Iterator[Finding]:
     if not (model and isinstance(request, Generate | Bench)):
         return
     limits = [request.context or model.context, layout.context if layout else None]
-    # An attention sink, or a runner that we do not know, may slide a window past this length.
-    if model.runner.kind == "executorch" and "attention_sink" not in " ".join(model.args):
-        limits += [facts.context_length for facts in subject.compiled]
     if not (limit := min(filter(None, limits), default=None)):
         return
     if isinstance(request, Bench):

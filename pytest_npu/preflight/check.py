@@ -13,7 +13,7 @@ from pytest_npu.preflight import capacity, configs, contexts, files, libraries, 
 from pytest_npu.preflight.capacity import check_space
 from pytest_npu.preflight.subject import Rule, Subject
 
-__all__ = ["check", "check_space", "with_waivers"]
+__all__ = ["check", "check_space"]
 
 # The first error names the case's cause, so what only a new export cures comes first.
 _RULES: tuple[Rule, ...] = (
@@ -22,6 +22,7 @@ _RULES: tuple[Rule, ...] = (
     contexts.check_chip,
     contexts.check_sdk,
     configs.check_declared_chips,
+    configs.check_genie_graphs,
     capacity.check_npu_memory,
     capacity.check_device_memory,
     programs.check_programs,
@@ -43,11 +44,11 @@ def check(
         message = f"cannot read {error.filename}: {error.strerror}"
         fix = "Check that it is still there, and that you may read it."
         findings = [Finding("error", Cause.MODEL_FILE, str(error.filename), message, fix)]
-    findings = with_waivers(_merged(findings), bundle.model)
+    findings = _with_waivers(_merged(findings), bundle.model)
     return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
 
 
-def with_waivers(findings: Iterable[Finding], model: Model | None) -> list[Finding]:
+def _with_waivers(findings: Iterable[Finding], model: Model | None) -> list[Finding]:
     waivers = model.waive if model else {}
     return [
         replace(

@@ -57,6 +57,10 @@ def _compiled_file(subject: Subject, facts: FileFacts) -> Iterator[Finding]:
     elif facts.kind == "other" and named:
         message = f"{facts.path.name} should be a compiled model, and {facts.note}"
         yield Finding(error_if(facts.size == 0), Cause.MODEL_FILE, file, message, _FETCH_AGAIN)
+    elif named and "QnnBackend" not in str(facts.details.get("delegates", "QnnBackend")):
+        message = f"it should run on the NPU, and its delegates are: {facts.details['delegates']}"
+        fix = "Export it with the QNN backend, or give the model `backend: cpu`."
+        yield Finding("warning", Cause.CPU_FALLBACK, file, message, fix)
     elif unread := _unread(facts):
         message = f"what it was built for is not known: {unread}"
         yield Finding("unknown", Cause.UNKNOWN, file, message, HOW_TO_GET_IT)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.finding import Finding
@@ -33,7 +34,7 @@ def check_missing(subject: Subject) -> Iterator[Finding]:
             yield _no_npu_side(subject, name)
         elif not subject.device_has(name) and not ("Prepare" in name and subject.contexts):
             yield Finding(
-                error_if(name == names.system and subject.contexts and _nothing_else_can(subject)),
+                error_if(name == names.system and subject.contexts and _relies_on_bundle(subject)),
                 Cause.LIBRARY_MISSING,
                 name,
                 f"the {bundle.runner.kind} runner loads {name}, and {_searched(subject)} has none "
@@ -53,29 +54,37 @@ def _on_device(subject: Subject) -> bool:
     )
 
 
-def _nothing_else_can(subject: Subject) -> bool:
+def _relies_on_bundle(subject: Subject) -> bool:
     """Whether the case is sure to load QNN, and only from what we push."""
     return subject.on_npu and not _on_device(subject)
 
 
+def _named_sdk(subject: Subject) -> Path | None:
+    return (subject.bundle.model or subject.bundle.runner).qnn_sdk
+
+
 def _searched(subject: Subject) -> str:
-    bundle = subject.bundle
-    sdk = bundle.model.qnn_sdk if bundle.model else bundle.runner.qnn_sdk
-    return str(sdk) if sdk else "the runner"
+    return str(_named_sdk(subject) or "the runner")
 
 
 def _no_backend(subject: Subject) -> Finding:
     name = subject.qnn_names.backend
-    if _on_device(subject) or subject.device_has(name):
+    has = subject.device_has(name)
+    # Linux boards may have QNN as a system package.
+    if (
+        has
+        or _on_device(subject)
+        or (has is None and subject.os == "linux" and not _named_sdk(subject))
+    ):
         return Finding(
             "unknown",
             Cause.LIBRARY_MISSING,
             name,
-            f"{name} is not pushed, so the device's own copy runs, in a version that is not known",
+            f"{name} is not pushed, so only the device's own copy can run, of whatever version",
             "Name a qnn_sdk in the manifest to test with libraries of your choice.",
         )
     return Finding(
-        error_if(_nothing_else_can(subject)),
+        error_if(_relies_on_bundle(subject)),
         Cause.LIBRARY_MISSING,
         name,
         f"runner {subject.bundle.runner.name!r} uses QNN, and {_searched(subject)} has no {name} "
@@ -88,7 +97,7 @@ def _no_npu_side(subject: Subject, name: str) -> Finding:
     names, soc = subject.qnn_names, subject.soc
     assert soc  # only a target with an NPU needs these files
     message = f"{soc} is Hexagon v{soc.arch} and needs {name}, which {_searched(subject)} lacks"
-    certain = _nothing_else_can(subject) and not subject.device_has(name)
+    certain = _relies_on_bundle(subject) and not subject.device_has(name)
     if subject.os == "windows":
         message += "; Windows then switches to the driver's own QNN, which may be older"
         # With neither stub nor skel, the driver's QNN may be what is meant. A stub without its

@@ -54,16 +54,18 @@ def check_programs(subject: Subject) -> Iterator[Finding]:
     paths = [bundle.programs[name] for name in dict.fromkeys(filter(None, chosen))]
     if choices and not paths:
         yield _no_program(subject, [name for group in choices for name in group])
+    builds = set()
     for path in paths:
         facts = inspect_file(path, ())
         yield from damage(facts, Cause.WRONG_EXECUTABLE)
-        if not facts.executable:
+        if not (built := facts.executable):
             continue
-        if wrong := wrong_build(subject, path, facts.executable):
-            yield wrong
-        else:
-            yield from _emulation(subject, path, facts.executable)
-            yield from _linked_libraries(subject, path, facts.executable)
+        wrong = wrong_build(subject, path, built)
+        if (build := (built.format, built.machine, built.loader)) not in builds:
+            builds.add(build)  # what is said of one program goes for the rest of its build
+            yield from [wrong] if wrong else _emulation(subject, path, built)
+        if not wrong:
+            yield from _linked_libraries(subject, path, built)
 
 
 def _choices(subject: Subject) -> list[tuple[str, ...]]:
@@ -83,7 +85,8 @@ def _no_program(subject: Subject, names: list[str]) -> Finding:
         Cause.WRONG_EXECUTABLE,
         names[0],
         f"runner {runner.name!r} needs {' or '.join(dict.fromkeys(names))}, and there is no such "
-        f"program below {folders}{' that `include:` matches' if runner.include else ''}",
+        f"program {f'below {folders}' if folders else 'beside the model'}"
+        f"{' that `include:` matches' if runner.include else ''}",
         "Build it, or add the folder that holds it to the runner.",
     )
 

@@ -1,6 +1,8 @@
 """Reads the headers of ELF, PE and Mach-O files."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,7 +12,7 @@ from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 
 from pytest_npu.qnn.facts import DamagedFile, Executable, TruncatedFile
-from pytest_npu.qnn.memo import per_file
+from pytest_npu.qnn.reading import mapped, per_file
 
 _ELF_MACHINES = {
     "EM_AARCH64": "aarch64",
@@ -101,12 +103,17 @@ def _has_pe_signature(file: BinaryIO, head: bytes) -> bool:
     return file.read(4) == b"PE\0\0"
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    # Given a name in place of a map, pefile runs the garbage collector for each file.
+    with mapped(path) as data:
+        yield pefile.PE(data=data, fast_load=True)
+
+
 def _pe(path: Path) -> Executable:
-    with pefile.PE(str(path), fast_load=True) as pe:
-        for section in pe.sections:
-            TruncatedFile.require(
-                section.PointerToRawData + section.SizeOfRawData, path.stat().st_size
-            )
+    with _opened(path) as pe:
+        end = max((one.PointerToRawData + one.SizeOfRawData for one in pe.sections), default=0)
+        TruncatedFile.require(end, path.stat().st_size)
         wanted = [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]]
         pe.parse_data_directories(wanted, import_dllnames_only=True)
         machine = _PE_MACHINES.get(pe.FILE_HEADER.Machine, hex(pe.FILE_HEADER.Machine))
@@ -118,16 +125,13 @@ def _pe(path: Path) -> Executable:
 
 
 def product_version(path: Path) -> str:
-    """From the version resource of a sound PE file; empty if it has none."""
-    with pefile.PE(str(path), fast_load=True) as pe:
+    """From the version resource of a PE file; empty if it has none that can be read."""
+    with suppress(*_PARSE_ERRORS), _opened(path) as pe:
         pe.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_RESOURCE"]])
-        versions: list[bytes] = [
-            table.entries.get(b"ProductVersion", b"")
-            for resource in getattr(pe, "FileInfo", ())
-            for block in resource
-            for table in getattr(block, "StringTable", ())
-        ]
-    return versions[0].decode(errors="replace") if versions else ""
+        for block in pe.FileInfo[0]:
+            for table in getattr(block, "StringTable", ()):
+                return str(table.entries[b"ProductVersion"].decode(errors="replace"))
+    return ""
 
 
 def _mach_o(head: bytes) -> Executable | None:

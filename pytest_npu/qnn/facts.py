@@ -1,7 +1,8 @@
 """What a file says about the machine, system and chip that it was built for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -130,5 +131,4 @@ class FileFacts:
     executable: Executable | None = None
     contexts: tuple[Context, ...] = ()
     external: tuple[Path, ...] = ()  # context binaries that an ONNX model names
-    context_length: int | None = None  # in tokens, where it is fixed at export
-    details: tuple[tuple[str, str | int], ...] = ()
+    details: Mapping[str, str | int | None] = field(default_factory=dict)

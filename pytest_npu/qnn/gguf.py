@@ -71,11 +71,12 @@ class _Cursor:
 
     def _skip_strings(self, count: int) -> None:
         # A vocabulary and its merges run to a million strings: this loop is the time taken.
-        data, at, last = self.data, self.at, len(self.data) - _LENGTH.size
-        for _ in range(count):
-            if at > last:
-                TruncatedFile.require(at + _LENGTH.size, len(data))
-            at += _LENGTH.size + _LENGTH.unpack_from(data, at)[0]
+        data, at, length = self.data, self.at, _LENGTH.unpack_from
+        try:
+            for _ in range(count):
+                at += 8 + length(data, at)[0]
+        except (struct.error, OverflowError):  # past the end, which `skip` reports
+            at += 8
         self._strings += count
         self.skip(at - self.at)
 
@@ -114,5 +115,4 @@ def read_gguf(path: Path, data: mmap) -> FileFacts:
         "parameters": weights.total(),
         "weight_types": ", ".join(name for name, _ in weights.most_common()),
     }
-    stated_details = tuple((name, value) for name, value in details.items() if value)
-    return FileFacts(path, len(data), "gguf", details=stated_details)
+    return FileFacts(path, len(data), "gguf", details=details)

@@ -10,9 +10,9 @@ from pytest_npu.qnn.executables import read_executable
 from pytest_npu.qnn.facts import Context, DamagedFile, Executable, FileFacts, Kind, TruncatedFile
 from pytest_npu.qnn.gguf import read_gguf
 from pytest_npu.qnn.libraries import arch_in_name, is_qnn_file, library_sdk
-from pytest_npu.qnn.memo import per_file
 from pytest_npu.qnn.onnx import is_onnx, read_onnx
 from pytest_npu.qnn.pte import is_pte, read_pte
+from pytest_npu.qnn.reading import mapped, per_file
 from pytest_npu.qnn.sdk import system_libraries
 from pytest_npu.qnn.system import describe
 
@@ -45,10 +45,7 @@ def _inspect(path: Path, readers: tuple[Path, ...]) -> FileFacts:
     for kind, recognises, read in _CONTAINERS:
         if recognises(head):
             try:
-                with (
-                    path.open("rb") as file,
-                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-                ):
+                with mapped(path) as data:
                     return _described(read(path, data), readers)
             except DamagedFile as error:
                 return _damaged(replace(plain, kind=kind), error)

@@ -66,8 +66,10 @@ def read_pte(path: Path, data: mmap) -> FileFacts:
         "executorch",
         note=note,
         contexts=tuple(contexts.values()),
-        context_length=_context_length(program),
-        details=(("delegates", ", ".join(sorted(backends)) or "none"),),
+        details={
+            "delegates": ", ".join(sorted(backends)) or "none",
+            "context_length": _context_length(program),
+        },
     )
 
 

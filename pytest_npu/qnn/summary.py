@@ -31,7 +31,7 @@ def summarise(path: Path, readers: Sequence[Path]) -> dict[str, Any]:
         "arch": _arch(_most(context.arch for context in contexts) or facts.arch),
         "vtcm_mb": _most(context.vtcm_mb for context in contexts),
         "fp16": any(fp16) if fp16 else None,
-        **dict(facts.details),
+        **facts.details,
     }
     if headers := facts.executable:
         summary |= {
@@ -41,8 +41,6 @@ def summarise(path: Path, readers: Sequence[Path]) -> dict[str, Any]:
             "loader": headers.loader,
             "needed": list(headers.needed),
         }
-    if facts.context_length:
-        summary["context_length"] = facts.context_length
     if facts.external:
         summary["external"] = list(map(str, facts.external))
     if contexts:

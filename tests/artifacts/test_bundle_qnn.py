@@ -127,6 +127,12 @@ def test_the_hexagon_system_library_is_never_taken_for_the_cpus(root):
     assert bundle("8gen3", root).missing == ("libQnnSystem.so",)
 
 
+def test_the_c_library_beside_an_installed_qnn_is_left(tmp_path):
+    write(tmp_path / "libQnnHtp.so", elf(needed=["libc.so.6"]))
+    write(tmp_path / "libc.so.6", elf())
+    assert list(bundle("qcs6490", tmp_path).programs) == ["libQnnHtp.so"]
+
+
 def test_an_sdk_that_is_not_there(tmp_path):
     with pytest.raises(ProductFault, match="qnn_sdk names"):
         bundle("8gen3", tmp_path / "nowhere")

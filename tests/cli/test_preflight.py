@@ -101,7 +101,7 @@ def test_the_example_in_the_manual(preflight, tmp_path, monkeypatch):
         binary = qnn.context_binary(soc, model=model)
         write(tmp_path / f"artifacts/models/{name}.bin", binary.read_bytes())
     monkeypatch.setenv("QNN_SDK_ROOT", str(qnn.libraries("aarch64")))
-    monkeypatch.syspath_prepend(qnn.host_sdk().parent)  # as the `qnn` extra installs it
+    monkeypatch.syspath_prepend(qnn.host_sdk().parent)  # as the `qnn` extra would be
     status, out = preflight(command)
     assert status == 1
     assert out.replace(f"{tmp_path}/", "").split() == shown.split()

@@ -11,7 +11,6 @@ from pytest_npu.preflight.check import check, check_space
 from pytest_npu.qnn.facts import Context, FileFacts, Graph, Sdk
 from tests.lab import qnn
 from tests.lab.qnn_headers import write
-from tests.lab.qnn_pte import write_pte
 from tests.preflight.verdicts import PHONE, verdicts
 
 
@@ -90,12 +89,9 @@ def test_context_length(bundle, request_, severity):
     assert check(bundle(), PHONE, request_) == []
 
 
-@pytest.mark.usefixtures("can_read")
-def test_a_compiled_length_holds_whatever_the_case_asks_for(bundle, tmp_path):
-    model = write_pte(tmp_path / "a.pte", qnn.context_binary(), context_length=128)
-    chosen = bundle("host", model, sdk=qnn.host_sdk())
-    runner = replace(chosen.runner, kind="executorch")
-    chosen = replace(chosen, model=replace(chosen.model, runner=runner))
+def test_a_compiled_length_holds_whatever_the_case_asks_for(bundle):
+    chosen = bundle()
+    chosen = replace(chosen, layout=replace(chosen.layout, context=128))
     (finding,) = check(chosen, None, Bench(128, 64, context=4096))
     assert "the context of 128" in finding.message
 

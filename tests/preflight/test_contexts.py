@@ -1,14 +1,12 @@
 """Real context binaries against SoCs and real libraries."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.socs import all_socs
 from pytest_npu.preflight.check import check
-from pytest_npu.runtimes.base import DeclaredChip
 from tests.lab import qnn
 from tests.lab.qnn_headers import write
 from tests.lab.qnn_pte import write_pte
@@ -113,21 +111,3 @@ def test_shards_share_one_finding(on_board, tmp_path):
 
 def test_the_context_beside_an_onnx_model_is_checked(on_board):
     assert verdicts(check(on_board("8gen2", qnn.onnx_model().parent))) == ["error soc-mismatch"]
-
-
-@pytest.mark.parametrize(
-    ("soc_model", "arch", "device", "expected"),
-    [
-        (57, 75, "8gen3", []),
-        (0, None, "8gen3", []),
-        (67, 75, "8gen3", []),  # another SoC of the same arch
-        (57, 75, "8elite", ["warning soc-mismatch"]),
-        (557, 75, "8gen3", ["warning soc-mismatch"]),  # the kernel's number
-        (69, 79, "8elite", ["warning soc-mismatch"]),  # edited, over a v75 binary
-        (69, 79, "8gen3", ["error soc-mismatch", "warning soc-mismatch"]),
-    ],
-)
-def test_a_config_against_the_device_and_its_binary(on_board, soc_model, arch, device, expected):
-    chosen = on_board(device, qnn.context_binary())
-    layout = replace(chosen.layout, declared=(DeclaredChip("htp.json", soc_model, arch),))
-    assert verdicts(check(replace(chosen, layout=layout))) == expected

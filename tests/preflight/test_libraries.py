@@ -92,6 +92,9 @@ def test_no_libraries_at_all(bundle):
     chosen = bundle(uses_qnn=True)
     assert verdicts(check(chosen, PHONE)) == ["error library-missing"]
 
+    board = bundle("qcs6490", uses_qnn=True)
+    assert verdicts(check(board)) == ["unknown library-missing"]
+    assert verdicts(check(board, replace(PHONE, os="linux"))) == ["error library-missing"]
     has_its_own = replace(PHONE, libraries=frozenset({"libQnnHtp.so"}))
     assert verdicts(check(chosen, has_its_own)) == ["unknown library-missing"]
     there = replace(chosen.runner, folders=OnDevice(PurePosixPath("/runner")))

@@ -1,5 +1,6 @@
-"""Remembers what was read from a file for as long as the file stays the same."""
+"""Reads large files in part, and remembers what was read while a file stays the same."""
 
+import mmap
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
 from pathlib import Path
@@ -7,6 +8,11 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 _Rest = ParamSpec("_Rest")
 _Answer = TypeVar("_Answer")
+
+
+def mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def per_file(
