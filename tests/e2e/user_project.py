@@ -106,6 +106,7 @@ class UserProject:
         self.root = root / "project"
         self._scratch = root
         self._jobs = []
+        self.programs = Path(sys.executable).parent
         self.env = {"XDG_CACHE_HOME": str(root / "cache")}
         self.write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
 
@@ -138,7 +139,7 @@ class UserProject:
 
     def start(self, program, *args, env=None):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "NPU_"))}
-        argv = [Path(sys.executable).with_name(program), *map(str, args)]
+        argv = [self.programs / program, *map(str, args)]
         if program == "pytest":
             argv += ["-p", "no:hypothesispytest"]  # it only slows the start
         log = self._scratch / f"job-{len(self._jobs)}.log"
