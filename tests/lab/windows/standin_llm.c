@@ -85,8 +85,7 @@ static int test_mode(int count, WCHAR **words) {
     } else if (!wcscmp(mode, L"exit")) {
         return wcstoul(argument, NULL, 0);
     } else if (!wcscmp(mode, L"crash")) {
-        /* Wine would print a line about a real access violation, and Windows prints none. */
-        TerminateProcess(GetCurrentProcess(), EXCEPTION_ACCESS_VIOLATION);
+        *(volatile int *)NULL = 0;
     } else if (!wcscmp(mode, L"hang")) {
         Sleep(INFINITE);
     } else if (!wcscmp(mode, L"spawn") || !wcscmp(mode, L"child")) {
