@@ -121,7 +121,7 @@ def test_with_the_block_in_logcat_all_of_stdout_is_the_reply(folder):
 
 
 def test_llm_bench_is_told_what_the_config_says(folder):
-    options = {"backend_type": "hexagon", "thread_num": 6, "precision": "high"}
+    options = {"backend_type": "Hexagon ", "thread_num": 6, "precision": "high"}
     command = command_of(make_job("mnn", folder / "config.json", Bench(), options=options))
     assert [value_of(command, flag) for flag in ("-a", "-t", "-c")] == ["hexagon", "6", "1"]
 

@@ -52,7 +52,7 @@ class Genie(Runtime):
         else:
             dialog["max-num-tokens"] = request.max_tokens
         for engine in engines(dialog) if job.os == "windows" else ():
-            section(engine, "backend", "QnnHtp")["use-mmap"] = False  # Genie refuses it there
+            section(engine, "backend", "QnnHtp")["use-mmap"] = False  # as Qualcomm's guide asks
         profile = ("--profile", PROFILE) if read_options(job.model, GenieOptions).profile else ()
         copies = {CONFIG: config, **job.layout.settings["extensions"]}
         return Command(

@@ -54,8 +54,8 @@ def read_generation(job: Job, request: Generate, raw: RawOutput) -> Reading:
         generated_tokens=number(decoding[-1][1]),
         decode_tps=number(decoding[-1][2]),
     )
-    went_raw = began and not request.raw and "chat template" not in log.replace("_template", "")
-    notes = ("the prompt went in raw: the GGUF file has no chat template",) if went_raw else ()
+    went_raw = began and not request.raw and not re.search("chat template (is|example)", log)
+    notes = ("the prompt went in raw: llama.cpp applied no chat template",) if went_raw else ()
     return _placed(job, Reading(log, True, _reply(request, stdout), figures, notes=notes))
 
 

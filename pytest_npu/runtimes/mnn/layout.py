@@ -5,7 +5,7 @@ import re
 from pathlib import PurePath
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, field_validator
 
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.model import Model
@@ -20,7 +20,7 @@ NPU_TYPES = ("hexagon", "npu")
 
 # A model file holds no weights, only operators, so this is all of it.
 _MAX_MODEL_FILE = 64 * MIB
-_GRAPH_NAME = re.compile(rb"(?<![\w./\\-])[\w./\\-]{1,255}\.bin(?![\w.])")
+_GRAPH_NAME = re.compile(rb"(?<![\w./\\-])[\w./\\-]{5,255}\.bin(?![\w.])")
 _ALWAYS = {
     "llm_model": "llm.mnn",
     "llm_weight": "llm.mnn.weight",
@@ -65,6 +65,11 @@ class MnnOptions(Options):
     power: Literal["low", "normal", "high"] | None = None
     use_mmap: bool | None = None
     thinking: bool | None = None
+
+    @field_validator("backend_type", "precision", "memory", "power", mode="before")
+    @classmethod
+    def _any_case(cls, typed: object) -> object:
+        return typed.strip().lower() if isinstance(typed, str) else typed
 
 
 def config_file(model: Model, source: FileSource) -> PurePath:
@@ -144,10 +149,11 @@ def _graphs(source: FileSource, named: NamedFiles, config: dict[str, Any], key: 
     """The context binaries that a model file names."""
     path = named.files[config[key]]
     folder = posixpath.dirname(config[key])
-    beside = source.files_below(path.parent) if path.parent.name == "qnn" else []
+    beside = source.files_below(path.parent) if folder == "qnn" else []
     content = read_start(source, path, _MAX_MODEL_FILE)
     if content is None:
         content = source.read(path) if folder else b""
     names = {found.decode() for found in _GRAPH_NAME.findall(content)}
     graphs = [f"{config.get('npu_model_dir', '')}/{name}".lstrip("/") for name in sorted(names)]
+    # Should a later format hide the names, the converter's own folder still has the graphs.
     return graphs or [f"{folder}/{file.name}" for file in beside if file.match("qnn/graph*.bin")]

@@ -43,7 +43,7 @@ class Mnn(Runtime):
         config: dict[str, Any] = {}
         if isinstance(model.path, Path):
             config = peek_json(self.recognise(model.path) or model.path)
-        chosen = model.options.get("backend_type") or config.get("backend_type")
+        chosen = read_options(model, MnnOptions).backend_type or config.get("backend_type")
         return model.backend == "npu" and chosen != "hexagon"
 
     def recognise(self, path: Path) -> Path | None:
