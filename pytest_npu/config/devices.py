@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field
 from pytest_npu.config import quantities
 from pytest_npu.config.document import Section, load
 from pytest_npu.config.nodes import Text
-from pytest_npu.config.paths import TypedPath, expand, host_command, host_path
+from pytest_npu.config.path_types import TypedPath
+from pytest_npu.config.paths import expand, host_command, host_path
 from pytest_npu.config.selectors import SOC_SCHEMA
 from pytest_npu.config.values import (
     Duration,
@@ -137,14 +138,15 @@ class DeviceEntry(Section):
         )
 
 
+_Devices = Annotated[dict[Name, DeviceEntry], BeforeValidator(named_entries)]
+
+
 class DevicesFile(Section):
     """The devices that pytest-npu may use."""
 
     adb_servers: Many[Annotated[str, scalar(_adb_server)]] = Farm.adb_servers
     """`local`, or HOST:PORT; [] for none."""
-    devices: Annotated[dict[Name, DeviceEntry], BeforeValidator(named_entries)] = Field(
-        default_factory=dict
-    )
+    devices: _Devices = Field(default_factory=dict)
     discover: Flag | None = None
     """Also use phones that are not listed. Default: only if none is listed."""
     ready: ReadyEntry | None = None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, WithJsonSchema, create_model
+from pydantic import GetPydanticSchema, PlainValidator, WithJsonSchema, create_model
 
 from pytest_npu.config import quantities
 from pytest_npu.config.document import Section
@@ -13,7 +13,7 @@ from pytest_npu.config.selectors import SocChoice, parse_socs
 from pytest_npu.config.values import NUMERIC, Many, compile_pattern, scalar
 from pytest_npu.core.case import Bound, Expect
 from pytest_npu.core.errors import ConfigError
-from pytest_npu.core.figures import FIGURE_NAMES, MEMORY, RATES
+from pytest_npu.core.figures import MEMORY, RATES
 from pytest_npu.core.target import Target
 
 TEXT_KEYS = ("contains", "not_contains", "matches")
@@ -87,9 +87,11 @@ class _Bounds(Section):
 
 
 def _bounds(name: str, parse: Callable[[str], float], **more: Any) -> Any:
+    """The annotation for `min` and `max` in one kind of unit."""
     limits = dict.fromkeys(("min", "max"), _per_soc(parse)) | more
     fields: dict[str, Any] = {key: (limit | None, None) for key, limit in limits.items()}
-    return create_model(name, __base__=_Bounds, **fields)
+    model = create_model(name, __base__=_Bounds, **fields)
+    return GetPydanticSchema(lambda _type, handler: handler.generate_schema(model))
 
 
 def _needle(text: Text) -> str:
@@ -102,12 +104,13 @@ def _pattern(text: Text) -> str:
     return compile_pattern(Text.at(text.place, _needle(text))).pattern
 
 
-_Rate = _bounds("RateBounds", quantities.rate)
-_Time = _bounds("TimeBounds", quantities.milliseconds)
-_Tokens = _bounds("TokenBounds", quantities.number)
-_Memory = _bounds("MemoryBounds", quantities.mebibytes)
-_Share = _bounds("ShareBounds", quantities.share)
-_Perplexity = _bounds("PerplexityBounds", quantities.number, max_rise=_per_soc(quantities.change))
+_Rate = Annotated[_Bounds, _bounds("RateBounds", quantities.rate)]
+_Time = Annotated[_Bounds, _bounds("TimeBounds", quantities.milliseconds)]
+_Tokens = Annotated[_Bounds, _bounds("TokenBounds", quantities.number)]
+_Memory = Annotated[_Bounds, _bounds("MemoryBounds", quantities.mebibytes)]
+_Share = Annotated[_Bounds, _bounds("ShareBounds", quantities.share)]
+_RISE = _per_soc(quantities.change)
+_Perplexity = Annotated[_Bounds, _bounds("PerplexityBounds", quantities.number, max_rise=_RISE)]
 _Needles = Many[Annotated[str, scalar(_needle)]]
 
 
@@ -130,7 +133,7 @@ class ExpectEntry(Section):
     perplexity: _Perplexity | None = None
     """`max_rise` is over the model's reference."""
     pass_rate: _Share | None = None
-    """Of a set of prompts. Default: all of them must pass."""
+    """Of a set of prompts. Without it, every line must pass."""
 
     def require_yielded(self, kinds: Collection[str], subject: str) -> None:
         """Refuse a key that no case of these kinds would ever check."""
@@ -144,22 +147,18 @@ class ExpectEntry(Section):
 
 def resolve_expect(layers: Sequence[ExpectEntry], kind: str, target: Target) -> Expect:
     """Later layers win, key by key; those keys that this kind of case yields."""
-    given = [layer.given() for layer in layers]
-    texts = {
-        key: layer[key]
-        for layer in given
-        for key in TEXT_KEYS
-        if key in layer and key in YIELDS[kind]
-    }
-    bounds = {
-        figure: _bound(figure, [layer[figure] for layer in given if figure in layer], target)
-        for figure in FIGURE_NAMES
-        if figure in YIELDS[kind]
-    }
+    stacks: dict[str, list[Any]] = {}
+    for layer in layers:
+        for key, value in layer.given().items():
+            if key in YIELDS[kind]:
+                stacks.setdefault(key, []).append(value)
+    texts = {key: stacks.pop(key)[-1] for key in TEXT_KEYS if key in stacks}
+    bounds = {figure: _bound(figure, stack, target) for figure, stack in stacks.items()}
     return Expect(**texts, bounds={name: b for name, b in bounds.items() if b != Bound()})
 
 
 def _bound(figure: str, layers: Sequence[_Bounds | None], target: Target) -> Bound:
+    """A layer with no value for the target leaves the earlier one; `null` lifts it."""
     stacks: dict[str, list[PerSoc]] = {}
     for layer in layers:
         if layer is None:

@@ -6,7 +6,8 @@ from pytest_npu.config import limits
 from pytest_npu.config.document import validate
 from pytest_npu.config.matrix import add_expansion, expansions
 from pytest_npu.config.nodes import Node, Table, Text, is_blank, place_of
-from pytest_npu.config.paths import TypedPath, host_path
+from pytest_npu.config.path_types import TypedPath
+from pytest_npu.config.paths import host_path
 from pytest_npu.config.values import Many, named_entries
 from pytest_npu.config.yaml_reader import read_yaml
 
@@ -38,7 +39,7 @@ def _gather(path: Path, files: dict[Path, Node], chain: tuple[Path, ...]) -> Non
     """Add each file after those that it extends."""
     node = read_yaml(path)
     if isinstance(node, Table) and "extends" in node:
-        typed_paths: tuple[Text, ...] = validate(node["extends"], Many[TypedPath])  # type: ignore[arg-type]
+        typed_paths: tuple[Text, ...] = validate(node["extends"], Many[TypedPath])
         for typed in typed_paths:
             base = host_path(typed)
             if (real := base.resolve()) in chain:

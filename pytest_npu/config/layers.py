@@ -1,17 +1,16 @@
 """Lays a suite's defaults, one case and its overrides over one another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from pytest_npu.config.expect import TEXT_KEYS, YIELDS, resolve_expect
+from pytest_npu.config.expect import YIELDS, resolve_expect
 from pytest_npu.config.matrix import axes_of
-from pytest_npu.config.prompts import prompt_set, read_prompts
+from pytest_npu.config.prompts import PromptSets
 from pytest_npu.config.requests import PROMPT_SOURCES, model_request
 from pytest_npu.config.suite import CaseEntry, Override, Settings, SuiteFile
 from pytest_npu.config.texts import read_text
-from pytest_npu.core.case import Bound, Case, CaseKey, DeviceNeeds, Expect, PromptSet, XFail
+from pytest_npu.core.case import Case, CaseKey, DeviceNeeds, PromptSet, XFail
 from pytest_npu.core.requests import Request
 from pytest_npu.core.target import Target
 
@@ -22,7 +21,7 @@ class CaseMaker:
     def __init__(self, suite: SuiteFile) -> None:
         self._suite = suite
         self._read_text = cache(read_text)
-        self._read_prompts = cache(read_prompts)
+        self._prompt_sets = PromptSets()
 
     def make(
         self, key: CaseKey, entry: CaseEntry, overrides: Sequence[Override], target: Target
@@ -33,14 +32,12 @@ class CaseMaker:
         last = {name: value for layer in layers for name, value in layer.given().items()}
         # A case that is skipped on a SoC needs no bound for it.
         expected = [] if last.get("skip") else [layer.expect for layer in layers if layer.expect]
-        expect = resolve_expect(expected, kind, target)
-        request = self._request(entry, layers, expect, target)
         device = _merged(layers, "device")
         return Case(
             key=key,
             target=target,
-            request=request,
-            expect=_of_whole_set(expect) if kind == "prompts" else expect,
+            request=self._request(entry, layers, target),
+            expect=resolve_expect(expected, kind, target),
             allow=frozenset(last.get("allow", ())),
             tolerance={
                 figure: fraction
@@ -60,7 +57,7 @@ class CaseMaker:
         )
 
     def _request(
-        self, entry: CaseEntry, layers: Sequence[Settings], expect: Expect, target: Target
+        self, entry: CaseEntry, layers: Sequence[Settings], target: Target
     ) -> Request | PromptSet:
         if entry.run:
             return entry.run.request()
@@ -71,7 +68,7 @@ class CaseMaker:
                 "an override cannot turn one prompt into a set of prompts, or back"
             )
         if typed:
-            return prompt_set(typed, self._read_prompts(typed), keys, expect, target)
+            return self._prompt_sets.get(typed, keys, target)
         place = entry.at(entry.check_name)
         return model_request(entry.check_name, keys, place, self._read_text)
 
@@ -84,10 +81,3 @@ def _merged(layers: Sequence[Settings], section: str) -> dict[str, Any]:
             keys = {key: value for key, value in keys.items() if key not in PROMPT_SOURCES}
         keys |= given
     return {key: value for key, value in keys.items() if value is not None}
-
-
-def _of_whole_set(expect: Expect) -> Expect:
-    """The text expectations have gone to each line, and a rate is always asked for."""
-    rate = expect.bounds.get("pass_rate", Bound(min=1.0))
-    texts: dict[str, Any] = dict.fromkeys(TEXT_KEYS, ())
-    return replace(expect, bounds={**expect.bounds, "pass_rate": rate}, **texts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from pydantic import Field
@@ -11,7 +12,8 @@ from pytest_npu.config.extends import read_manifest
 from pytest_npu.config.matrix import axes_of
 from pytest_npu.config.model_entry import ModelEntry
 from pytest_npu.config.nodes import Text
-from pytest_npu.config.paths import DevicePath, TypedPath, UnsetVariable, expand_env, host_path
+from pytest_npu.config.path_types import DevicePath, TypedPath
+from pytest_npu.config.paths import UnsetVariable, expand_env, host_path
 from pytest_npu.config.runner_entry import RunnerEntry
 from pytest_npu.config.selectors import matches
 from pytest_npu.config.values import Many, Name
@@ -46,21 +48,17 @@ class ManifestFile(Section):
         return None if form.reference == name and form.matrix else form.reference
 
     def _refuse_circles(self) -> None:
-        cleared: set[str] = set()
-        for start in self.models:
-            trails: list[tuple[str, ...]] = [(start,)]
-            while trails:
-                trail = trails.pop()
-                if trail[-1] in cleared:
-                    continue
-                cleared.add(trail[-1])
-                for form in self.models[Text(trail[-1])].forms:
-                    if (reference := self.reference_of(trail[-1], form)) is None:
-                        continue
-                    if reference in trail:
-                        circle = " -> ".join((*trail[trail.index(reference) :], reference))
-                        raise reference.place.error(f"the references are circular: {circle}")
-                    trails.append((*trail, reference))
+        references = {
+            name: [found for form in entry.forms if (found := self.reference_of(name, form))]
+            for name, entry in self.models.items()
+        }
+        try:
+            TopologicalSorter(references).prepare()
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            closing = next(found for found in references[circle[-2]] if found == circle[-1])
+            message = f"the references are circular: {' -> '.join(circle)}"
+            raise closing.place.error(message) from None
 
 
 class Manifest:
@@ -121,11 +119,11 @@ class Manifest:
         assert form.path is not None
         needs_sdk = form.backend != "cpu" and form.qnn_sdk is None
         runner = self._runner(str(form.runner), target, needs_sdk=needs_sdk)
-        on_device = isinstance(form.path, DevicePath)
+        path = form.path
         return Model(
             name=str(name),
             runner=runner,
-            path=form.path.on(target.os) if on_device else host_path(form.path),
+            path=path.on(target.os) if isinstance(path, DevicePath) else host_path(path),
             backend=form.backend,
             context=form.context,
             options=form.options,

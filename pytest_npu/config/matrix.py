@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 from pytest_npu.config import limits
 from pytest_npu.config.document import validate
 from pytest_npu.config.nodes import Items, Node, Place, Table, Text, is_blank, place_of
-from pytest_npu.config.options import axis_value
+from pytest_npu.config.options import typed_scalar
 from pytest_npu.config.values import Placed, Some, as_table, named_entries, scalar
 from pytest_npu.core.model import Scalar
 from pytest_npu.core.units import format_size
@@ -34,7 +34,7 @@ Matrix = Annotated[
 
 
 def axes_of(matrix: Mapping[str, tuple[Text, ...]]) -> dict[str, Scalar]:
-    return {str(axis): axis_value(value) for axis, (value,) in matrix.items()}
+    return {str(axis): typed_scalar(value) for axis, (value,) in matrix.items()}
 
 
 def expand_all(node: object) -> Table:
@@ -70,7 +70,7 @@ def expansions(entries: Table) -> Iterator[tuple[Text, Node]]:
 
 def _matrix(entry: Node) -> Mapping[str, tuple[Text, ...]]:
     if isinstance(entry, Table) and "matrix" in entry:
-        return validate(entry["matrix"], Matrix)  # type: ignore[arg-type]
+        return validate(entry["matrix"], Matrix)
     return {}
 
 

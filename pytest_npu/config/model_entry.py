@@ -3,16 +3,17 @@
 from functools import cached_property
 from typing import Annotated, Self
 
-from pydantic import Discriminator, Field, Tag, WrapValidator
+from pydantic import Discriminator, Field, Tag
 
 from pytest_npu.config.document import Section
 from pytest_npu.config.matrix import Matrix
 from pytest_npu.config.options import Options
-from pytest_npu.config.paths import DevicePath, Env, TypedPath, expand_env, host_command, host_path
-from pytest_npu.config.runner_entry import host_or_device
+from pytest_npu.config.path_types import DevicePath, Env, TypedPath, host_or_device
+from pytest_npu.config.paths import expand_env, host_command, host_path
 from pytest_npu.config.selectors import Arch, Socs
 from pytest_npu.config.values import (
     SYSTEMS,
+    ByName,
     CauseName,
     Count,
     Duration,
@@ -25,7 +26,6 @@ from pytest_npu.config.values import (
     Size,
     Some,
     String,
-    distinct_keys,
     one_of,
 )
 from pytest_npu.core.model import Backend, Build
@@ -80,9 +80,7 @@ class ModelSettings(Section):
     qnn_sdk: TypedPath | None = None
     needs: Many[Annotated[str, one_of("need", ("fp16",))]] = ()
     """What the model needs of a SoC, where its files do not show it."""
-    waive: Annotated[dict[CauseName, Reason], WrapValidator(distinct_keys)] = Field(
-        default_factory=dict
-    )
+    waive: ByName[CauseName, Reason] = Field(default_factory=dict)
     """Preflight findings to run in spite of, each with its reason."""
     reference: Name | None = None
     """The model to compare accuracy with."""

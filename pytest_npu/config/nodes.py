@@ -9,6 +9,8 @@ from typing import Self
 from pytest_npu.config import limits
 from pytest_npu.core.errors import ConfigError
 
+TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -74,7 +76,7 @@ def is_null(node: object) -> bool:
 def from_python(value: object, place: Place, depth: int = 0) -> Node:
     """So that JSON and the arguments of a Python call meet the same schemas as YAML."""
     if depth > limits.NESTING:
-        raise place.error(f"nested more than {limits.NESTING} levels deep")
+        raise place.error(TOO_DEEP)
     match value:
         case Text() | Items() | Table():
             return value

@@ -3,17 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Annotated
+from pathlib import Path
 
-from pydantic import BeforeValidator
-
-from pytest_npu.config.document import Section
 from pytest_npu.config.nodes import Text
-from pytest_npu.config.values import Placed, as_table, scalar
 from pytest_npu.core.errors import ConfigError
-from pytest_npu.core.model import OnDevice
-from pytest_npu.core.target import Os
 
 # A default may itself hold variables, one level deep.
 _VARIABLE = re.compile(
@@ -75,36 +68,3 @@ def host_command(argv: tuple[Text, ...], start: Path | None = None) -> tuple[str
     if re.search(r"[/\\]", program):
         program = str(host_path(argv[0], start))
     return (program, *map(str, argv[1:]))
-
-
-def _path(text: Text) -> Text:
-    if not text.strip():
-        raise ValueError("the path is empty")
-    if control := re.search("[\0-\x1f\x85\u2028\u2029\ud800-\udfff]", text):
-        raise ValueError(
-            f"the path {text!r} holds {control[0]!a}; in double quotes a backslash starts an "
-            "escape, so use single quotes"
-        )
-    return text
-
-
-def _variable_name(text: Text) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
-        raise ValueError(f"{text!r} is not the name of a variable")
-    return str(text)
-
-
-TypedPath = Annotated[Text, scalar(_path, {"type": ["string", "number"]})]
-Env = Annotated[dict[Annotated[str, scalar(_variable_name)], Placed], BeforeValidator(as_table)]
-
-
-class DevicePath(Section):
-    device: TypedPath
-    """An absolute path on the device. It is used in place, and never changed."""
-
-    def on(self, system: Os) -> OnDevice:
-        typed = expand(self.device).replace("\\", "/")
-        path = PureWindowsPath(typed) if system == "windows" else PurePosixPath(typed)
-        if not path.is_absolute():
-            raise self.device.place.error(f"{typed!r} is not an absolute path on {system}")
-        return OnDevice(path)

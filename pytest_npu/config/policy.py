@@ -7,7 +7,8 @@ from pydantic import Field
 
 from pytest_npu.config import quantities
 from pytest_npu.config.document import Section, load
-from pytest_npu.config.paths import TypedPath, host_path
+from pytest_npu.config.path_types import TypedPath
+from pytest_npu.config.paths import host_path
 from pytest_npu.config.selectors import SOC_SCHEMA, OsGlob, Socs, matches
 from pytest_npu.config.suite import Compared
 from pytest_npu.config.values import Day, Name, Reason, Sections, Some, numeric, scalar

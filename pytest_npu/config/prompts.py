@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pytest_npu.config import limits
 from pytest_npu.config.document import validate
 from pytest_npu.config.expect import TEXT_KEYS, ExpectEntry, resolve_expect
-from pytest_npu.config.nodes import Node, Place, Table, Text, from_python
+from pytest_npu.config.nodes import TOO_DEEP, Node, Place, Table, Text, from_python
 from pytest_npu.config.paths import host_path
 from pytest_npu.config.requests import Prompt, Sampling, read_named
-from pytest_npu.core.case import Expect, PromptLine, PromptSet
+from pytest_npu.core.case import PromptLine, PromptSet
 from pytest_npu.core.requests import Generate
 from pytest_npu.core.target import Target
 
@@ -25,8 +25,13 @@ class PromptEntry(Sampling):
         if self.expect:
             self.expect.require_yielded({"generate"}, "a single prompt")
 
+    def line(self, defaults: Mapping[str, Any], target: Target) -> PromptLine:
+        keys = {**defaults, **self.given()}
+        expect = resolve_expect([keys.pop("expect")] if self.expect else [], "generate", target)
+        return PromptLine(self.place.line, Generate(**keys), expect)
 
-def read_prompts(typed: Text) -> list[PromptEntry]:
+
+def _read_entries(typed: Text) -> list[PromptEntry]:
     path = host_path(typed)
     # Not splitlines(), which also splits at characters that JSON allows inside a string.
     lines = enumerate(read_named(typed, limits.PROMPT_SET_BYTES).split("\n"), start=1)
@@ -45,8 +50,9 @@ def _parse(line: str, path: Path, number: int) -> Node:
     def table(pairs: Sequence[tuple[str, object]]) -> Table:
         found = Table(place)
         for key, value in pairs:
-            if value is not None:
-                found.add(Text.at(place, key), from_python(value, place))
+            # A null expectation is a gap in the data, not the word.
+            is_gap = value is None and key in TEXT_KEYS
+            found.add(Text.at(place, key), bare("") if is_gap else from_python(value, place))
         return found
 
     try:
@@ -56,24 +62,27 @@ def _parse(line: str, path: Path, number: int) -> Node:
             f"not valid JSON ({error.msg}, column {error.colno}); each line holds one object"
         ) from None
     except RecursionError:
-        raise place.error(f"nested deeper than the limit of {limits.NESTING} levels") from None
+        raise place.error(TOO_DEEP) from None
     return from_python(parsed, place)
 
 
-def prompt_set(
-    typed: Text,
-    entries: Sequence[PromptEntry],
-    keys: Mapping[str, Any],
-    for_all: Expect,
-    target: Target,
-) -> PromptSet:
-    """The case's keys are defaults for each line, and its text expectations hold for each."""
-    lines = []
-    for entry in entries:
-        own = entry.given()
-        expect = resolve_expect([own.pop("expect")] if entry.expect else [], "generate", target)
-        texts = {key: getattr(for_all, key) + getattr(expect, key) for key in TEXT_KEYS}
-        lines.append(
-            PromptLine(entry.place.line, Generate(**{**keys, **own}), replace(expect, **texts))
-        )
-    return PromptSet(str(host_path(typed)), tuple(lines))
+class PromptSets:
+    """The sets of one suite. Each is read once, and cases that ask alike share its lines."""
+
+    def __init__(self) -> None:
+        self._entries = cache(_read_entries)
+        self._sets: dict[object, PromptSet] = {}
+        self._lines = 0
+
+    def get(self, typed: Text, keys: Mapping[str, Any], target: Target) -> PromptSet:
+        """The case's `keys` are defaults for each line."""
+        if (same := (typed, frozenset(keys.items()), target)) not in self._sets:
+            entries = self._entries(typed)
+            self._lines += len(entries)
+            if self._lines > limits.PLANNED_CASES:
+                raise typed.place.error(
+                    f"the suite's prompts x targets are past the limit of {limits.PLANNED_CASES:,}"
+                )
+            lines = tuple(entry.line(keys, target) for entry in entries)
+            self._sets[same] = PromptSet(str(host_path(typed)), lines)
+        return self._sets[same]

@@ -73,7 +73,7 @@ def ram_gigabytes(text: str) -> float:
 def duration(text: str) -> float:
     """In seconds."""
     example = "a duration, such as 90s, 5m or 1h30m"
-    parts = re.split(r"(?<=[hdms])\s*(?=\d)", text.strip().casefold(), maxsplit=3)
+    parts = re.split(r"(?<=[a-z])(?<!\de)\s*(?=\d)", text.strip().casefold(), maxsplit=3)
     units = {"": 1} | _SECONDS if len(parts) == 1 else _SECONDS
     try:
         return sum(_quantity(part, units, example) for part in parts)

@@ -9,7 +9,8 @@ from pydantic import Field
 from pytest_npu.config import limits, quantities
 from pytest_npu.config.document import Section, validate
 from pytest_npu.config.nodes import Place, Text, from_python
-from pytest_npu.config.paths import Env, TypedPath, expand_env, host_path
+from pytest_npu.config.path_types import Env, TypedPath
+from pytest_npu.config.paths import expand_env, host_path
 from pytest_npu.config.texts import read_text
 from pytest_npu.config.values import (
     Count,
@@ -147,7 +148,8 @@ def model_request(
 def parse_request(check: str, arguments: Mapping[str, Any], base: Path) -> ModelRequest:
     """From the YAML keys as Python arguments; relative paths start at the folder `base`."""
     place = Place("", base)
-    keys = validate(from_python(arguments, place), MODEL_CHECKS[check]).given()
+    given = {key: value for key, value in arguments.items() if value is not None}
+    keys = validate(from_python(given, place), MODEL_CHECKS[check]).given()
     if keys.get("prompts"):
         raise place.error("`prompts` is for suites; in Python, loop or parametrize the test")
     return model_request(check, keys, place)

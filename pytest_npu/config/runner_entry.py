@@ -1,6 +1,5 @@
 """A manifest's `runners:`."""
 
-import re
 import string
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -8,8 +7,9 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Discriminator, Tag
 
 from pytest_npu.config.document import Section, choices
-from pytest_npu.config.nodes import Table, Text
-from pytest_npu.config.paths import DevicePath, TypedPath, host_path
+from pytest_npu.config.nodes import Text
+from pytest_npu.config.path_types import DevicePath, TypedPath, host_or_device
+from pytest_npu.config.paths import host_path
 from pytest_npu.config.values import (
     Flag,
     Many,
@@ -25,10 +25,6 @@ from pytest_npu.core.target import Os
 
 KINDS = ("llama.cpp", "executorch", "mnn", "powerserve", "genie", "command")
 _CHECKS = ("generate", "bench", "perplexity")
-
-
-def host_or_device(node: object) -> str:
-    return "<device>" if isinstance(node, Table) else "<host>"
 
 
 def _capturing(text: Text) -> str:
@@ -88,7 +84,7 @@ class _Template(Section):
 class GenerateTemplate(_Template):
     """How the program generates. Each pattern has one group, which holds the value."""
 
-    placeholders = (
+    placeholders: ClassVar[tuple[str, ...]] = (
         *("model", "prompt", "prompt_file", "system"),
         *("max_tokens", "context", "temperature", "seed"),
     )
@@ -148,7 +144,7 @@ class RunnerEntry(Section):
             name=str(name),
             kind=self.kind,
             folders=folders,
-            include=tuple(re.sub(r"\\", "/", pattern) for pattern in self.include),
+            include=tuple(map(str, self.include)),
             qnn=self.qnn,
             commands={check: entry.template() for check, entry in templates.items() if entry},
             where=self.place.where,

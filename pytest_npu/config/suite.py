@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, WrapValidator
+from pydantic import BeforeValidator, Field
 
 from pytest_npu.config import quantities
 from pytest_npu.config.document import Section, load
@@ -22,6 +22,7 @@ from pytest_npu.config.requests import (
 from pytest_npu.config.runner_entry import KINDS
 from pytest_npu.config.selectors import OsGlob, Socs, glob_over, matches
 from pytest_npu.config.values import (
+    ByName,
     CauseName,
     Change,
     Day,
@@ -31,7 +32,6 @@ from pytest_npu.config.values import (
     Reason,
     Sections,
     Some,
-    distinct_keys,
     numeric,
     one_of,
 )
@@ -73,9 +73,7 @@ class Settings(Section):
     expect: ExpectEntry | None = None
     allow: Many[Annotated[str, one_of("kind of garbage", GARBAGE_KINDS)]] = ()
     """Kinds of garbage that do not fail the case."""
-    tolerance: Annotated[dict[Compared, Change], WrapValidator(distinct_keys)] = Field(
-        default_factory=dict
-    )
+    tolerance: ByName[Compared, Change] = Field(default_factory=dict)
     """How much worse than the baseline each figure may be."""
     timeout: Duration = DEFAULT_TIMEOUT
     """For each process."""
@@ -131,6 +129,9 @@ class When(Section):
     def check(self) -> None:
         if not any(self.given().values()):
             raise self.place.error("`when` needs one of case, model, runtime, soc or os")
+        systems = {choice.os for choice in self.soc or ()}
+        if self.soc and self.os and not any(s is None or matches(s, self.os) for s in systems):
+            raise self.place.error("no target has both this `soc` and this `os`")
 
     def fits_case(self, case: str) -> bool:
         return not self.case or matches(case, self.case)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, GetPydanticSchema
+from pydantic import AfterValidator, BeforeValidator, GetPydanticSchema, WrapValidator
 from pydantic_core import core_schema
 
 from pytest_npu.config import quantities
@@ -15,6 +15,7 @@ from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.target import Os
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 # An editor reads the file with YAML's guesses, and before placeholders are filled.
@@ -59,10 +60,8 @@ def one_of(noun: str, options: Iterable[str]) -> Any:
             raise ValueError(f"unknown {noun} {text!r}{choices(text, names)}")
         return by_folded[fold(text)]
 
-    spellings = "|".join(
-        "[ ._-]?".join(f"[{letter}{letter.upper()}]" for letter in name) for name in by_folded
-    )
-    loose = {"type": "string", "pattern": rf"^({spellings})$|\{{"}
+    # JSON Schema cannot ignore case, so other spellings and placeholders are left to the loader.
+    loose = {"type": "string", "pattern": "[A-Z_ {]"}
     return scalar(pick, {"anyOf": [{"enum": names}, loose]})
 
 
@@ -164,8 +163,7 @@ def named_entries(node: object) -> Table:
     return Table(table.place, kept)
 
 
-def distinct_keys(node: object, handler: Callable[[object], dict[Any, T]]) -> dict[Any, T]:
-    """For a mapping whose keys have several spellings."""
+def _distinct_keys(node: object, handler: Callable[[object], dict[Any, T]]) -> dict[Any, T]:
     table = as_table(node)
     read = handler(table)
     if len(read) < len(table):
@@ -193,3 +191,5 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed), GetPydanticSchema(None
 Some = Annotated[Many[T], AfterValidator(_some)]
 # A list of sections, all of which may be commented out.
 Sections = Annotated[Many[T], BeforeValidator(_blank_as_empty)]
+# A mapping whose keys have several spellings.
+ByName = Annotated[dict[K, T], WrapValidator(_distinct_keys)]

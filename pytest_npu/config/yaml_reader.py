@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from pytest_npu.config import limits
-from pytest_npu.config.nodes import Items, Node, Place, Table, Text, is_blank
+from pytest_npu.config.nodes import TOO_DEEP, Items, Node, Place, Table, Text, is_blank
 from pytest_npu.config.texts import read_bytes
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.units import format_size
@@ -38,6 +38,8 @@ def read_yaml(path: Path) -> Node:
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> ConfigError:
     problem = error.problem or ""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting" in problem:  # libyaml reads ahead, and has a limit of its own
+        return ConfigError(TOO_DEEP, f"{path}:{line}")
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
     if any(word in problem for word in ("escape", "hexdecimal", "hexadecimal")):
@@ -83,7 +85,7 @@ class _Builder:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > limits.NESTING:
-            raise place.error(f"nested deeper than the limit of {limits.NESTING} levels")
+            raise place.error(TOO_DEEP)
         if self._values > limits.VALUES or self._characters > limits.CHARACTERS:
             raise place.error(
                 f"with its aliases written out, the file is past the limit of "
@@ -93,7 +95,7 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Node:
         place = self._place(event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, place, depth)
+            return self._alias(str(event.anchor), place, depth)
         if event.tag is not None and event.tag not in _TAGS:
             raise place.error(f"unknown tag {event.tag!r}; {_QUOTE}")
         if event.anchor is None:
@@ -129,7 +131,8 @@ class _Builder:
             yield self._node(event, depth + 1)
 
     def _table(self, place: Place, depth: int) -> Table:
-        table, merges = Table(place), []
+        table = Table(place)
+        merges: list[Node] = []
         children = self._children(depth)
         for key in children:
             if not isinstance(key, Text):

@@ -1,0 +1,1 @@
+"""What `pytest-npu init` finds, and the files that it writes."""

@@ -1,0 +1,136 @@
+"""Puts builds and exports together into what the starter files are to say."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from pytest_npu.cli.starter.builds import FoundBuild, find_builds
+from pytest_npu.cli.starter.exports import Export, read_export
+from pytest_npu.cli.starter.survey import Survey, programs_of
+from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.socs import Soc, all_socs, find_soc
+from pytest_npu.core.target import HOST, Os, Target, usual_os
+from pytest_npu.qnn.sdk import system_libraries
+from pytest_npu.runtimes.registry import RUNTIMES
+
+# For signoff.yaml, where the files name no SoC.
+_USUAL_SOC: dict[Os, str] = {"android": "8gen3", "windows": "xelite", "linux": "qcs9100"}
+
+
+@dataclass
+class DraftModel:
+    builds: Sequence[FoundBuild]
+    exports: list[Export]  # one for any chip, or one for each of some
+
+    @property
+    def cpu_systems(self) -> list[Os]:
+        return [b.os for b in self.builds if not (b.has_npu and self.exports[0].for_npu)]
+
+    @property
+    def on_cpu(self) -> bool:
+        return len(self.cpu_systems) == len(self.builds)
+
+    @property
+    def has_perplexity(self) -> bool:
+        # PowerServe's tool crashes on the CPU.
+        crashes = self.exports[0].kind == "powerserve" and self.cpu_systems
+        return not crashes and all(build.has_perplexity for build in self.builds)
+
+    def takes(self, export: Export) -> bool:
+        chips = [(one.socs, one.arch) for one in (*self.exports, export)]
+        distinct = len(set(chips)) == len(chips) and ((), None) not in chips
+        return export.kind == self.exports[0].kind and distinct
+
+    def runs_on(self, target: Target) -> bool:
+        return any(build.os == target.os for build in self.builds) and any(
+            _fits(export, target.soc) for export in self.exports
+        )
+
+    def targets(self) -> Iterator[Target]:
+        for export in self.exports:
+            for build in self.builds:
+                fitting = [soc for soc in all_socs() if _fits(export, soc)]
+                usual = [soc for soc in fitting if usual_os(soc) == build.os]
+                if export.socs or export.arch:
+                    # An X Elite export with a build for Linux alone is for xelite@linux.
+                    alone = fitting if len(self.builds) == 1 and not build.on_host else []
+                    yield from (Target(soc, build.os) for soc in (usual or alone)[:1])
+                elif build.on_host:
+                    yield HOST
+                elif build.os in _USUAL_SOC:
+                    yield Target(find_soc(_USUAL_SOC[build.os]), build.os)
+
+
+def _fits(export: Export, soc: Soc | None) -> bool:
+    if export.arch:
+        return soc is not None and soc.arch == export.arch
+    return not export.socs or soc in export.socs
+
+
+@dataclass
+class Draft:
+    sdk: Path | None
+    runners: dict[str, list[FoundBuild]] = field(default_factory=dict)  # by kind
+    models: dict[str, DraftModel] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def targets(self) -> list[Target]:
+        return list(dict.fromkeys(t for model in self.models.values() for t in model.targets()))
+
+    def add_build(self, build: FoundBuild) -> None:
+        builds = self.runners.setdefault(build.kind, [])
+        if any(other.os == build.os for other in builds):
+            self.notes.append(
+                f"left out {build.folders[0]}: a second build of {build.kind} for {build.os}"
+            )
+        else:
+            builds.append(build)
+
+    def add_export(self, export: Export) -> None:
+        if not (builds := self.runners.get(export.kind)):
+            program = programs_of(export.kind, "generate")[0]
+            self.notes.append(f"left out {export.path}: no build of {export.kind} ({program})")
+            return
+        if export.for_npu and not any(build.has_npu for build in builds):
+            export = _for_the_cpu(export)
+        self.notes += [f"{export.path}: {note}" for note in export.notes]
+        for name in (export.name if n == 1 else f"{export.name}-{n}" for n in count(1)):
+            model = self.models.setdefault(name, DraftModel(builds, []))
+            if not model.exports or model.takes(export):
+                model.exports.append(export)
+                return
+
+
+def _for_the_cpu(export: Export) -> Export:
+    """MNN and PowerServe keep the CPU's form of a model beside the NPU's."""
+    plain = export.path.with_name("config.json")
+    path = plain if export.kind == "mnn" and plain.exists() else export.path
+    return Export(export.kind, export.name, path, for_npu=False)
+
+
+def make_draft(paths: Sequence[Path], project: Path) -> Draft:
+    survey = Survey()
+    for path in paths:
+        survey.add(path)
+    builds = find_builds(survey, project)
+    # Libraries inside a build tree are found there, and need not be named.
+    trees = [folder for build in builds for folder in build.folders]
+    sdks = [sdk for sdk in dict.fromkeys(survey.sdks) if not any(map(sdk.is_relative_to, trees))]
+    draft = Draft(sdks[0] if sdks else None)
+    draft.notes += [f"left out {sdk}: a second QNN SDK" for sdk in sdks[1:]]
+    wanted = {model.kind for model in survey.models}
+    for build in sorted(builds, key=lambda build: not build.has_npu):
+        if build.kind in wanted:
+            draft.add_build(build)
+        elif not any(map(build.folders[0].is_relative_to, sdks)):
+            draft.notes.append(f"left out {build.folders[0]}: no model for {build.kind}")
+    readers = system_libraries(sdks)
+    for found in survey.models:
+        draft.add_export(read_export(found, readers))
+    if not draft.models:
+        kinds = ", ".join(kind for kind in RUNTIMES if programs_of(kind, "generate"))
+        reason = f"found no model together with a build of its runtime ({kinds})"
+        raise ConfigError("\n  ".join([reason, *draft.notes]))
+    return draft

@@ -1,0 +1,88 @@
+"""From a model's path to what its files say: its name, and the chip that it was built for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_npu.cli.starter.survey import Found
+from pytest_npu.core.errors import NpuError
+from pytest_npu.core.model import Model, Runner
+from pytest_npu.core.socs import Soc, lookup_soc, parse_arch
+from pytest_npu.qnn.inspect import inspect_file
+from pytest_npu.qnn.socs import socs_numbered
+from pytest_npu.runtimes.base import Layout
+from pytest_npu.runtimes.configs import section
+from pytest_npu.runtimes.executorch.families import family_in
+from pytest_npu.runtimes.mnn.layout import NPU_TYPES
+from pytest_npu.runtimes.registry import runtime_for
+from pytest_npu.runtimes.sources import HOST_FILES
+
+_SAYS_NOTHING = re.compile(r"((hybrid|kv|lookahead)_)?llama_qnn|models?|artifacts?|genie_bundle|")
+_SHARD = re.compile(r"-\d{5}-of-\d{5}$")
+
+
+@dataclass(frozen=True)
+class Export:
+    """One model's files, for one chip or for any."""
+
+    kind: str
+    name: str
+    path: Path
+    for_npu: bool
+    socs: tuple[Soc, ...] = ()
+    arch: int | None = None  # where no SoC is named
+    family: str | None = None  # ExecuTorch's decoder_model_version
+    notes: tuple[str, ...] = ()
+
+
+def read_export(found: Found, readers: Sequence[Path]) -> Export:
+    kind, path, name = found.kind, found.path, _name(found)
+    if kind == "powerserve" and not any(path.glob("*/qnn")):
+        return Export(kind, name, path, for_npu=False)
+    try:
+        layout = runtime_for(kind).layout(Model(name, Runner(kind, kind, ()), path), HOST_FILES)
+    except NpuError as error:
+        return Export(kind, name, path, for_npu=True, notes=(str(error),))
+    soc_model, arch = _chip(layout, readers)
+    socs = tuple(socs_numbered(soc_model))
+    notes, family = [], None
+    if layout.compiled and not socs and not arch:
+        notes.append(
+            "cannot tell which SoC it was built for, so it is tried on every one; "
+            "name the QNN SDK too, or add `variants: [{soc: NAME}]`"
+        )
+    if kind == "executorch":
+        family = next(filter(None, map(family_in, (path, *path.parents[:2]))), None)
+        if not family:
+            notes.append("add its family, such as `options: {decoder_model_version: qwen3}`")
+    mnn_backend = section(dict(layout.settings), "config").get("backend_type")
+    for_npu = kind != "mnn" or bool(layout.compiled) or mnn_backend in NPU_TYPES
+    return Export(kind, name, path, for_npu, socs, None if socs else arch, family, tuple(notes))
+
+
+def _chip(layout: Layout, readers: Sequence[Path]) -> tuple[int | None, int | None]:
+    """QNN's number for the SoC, and the arch. The binaries are believed before a config."""
+    for name in layout.compiled:
+        for context in inspect_file(Path(layout.files[name]), readers).contexts:
+            if context.soc_model or context.arch:
+                return context.soc_model, context.arch
+    return next(((chip.soc_model, chip.arch) for chip in layout.declared), (None, None))
+
+
+def _name(found: Found) -> str:
+    """With no SoC in it, so that the exports of one model for several SoCs share a name."""
+    path = found.path
+    own = [] if path.suffix == ".json" else [path.stem if path.is_file() else path.name]
+    above = [folder.name for folder in path.parents if folder.is_relative_to(found.top.parent)]
+    for part in (*own, *above):
+        words = re.findall(r"[\W_]*[^\s_-]+", _SHARD.sub("", part.casefold()))
+        kept = "".join(word for word in words if not _names_a_chip(word.lstrip(" _-")))
+        name = re.sub(r"[^\w.+]+", "-", kept).strip("-_.")
+        if not _SAYS_NOTHING.fullmatch(name):
+            return name
+    return found.kind.removesuffix(".cpp")
+
+
+def _names_a_chip(word: str) -> bool:
+    return bool(parse_arch(word) or (len(word) > 3 and lookup_soc(word)))

@@ -1,0 +1,52 @@
+"""The schemas' types for paths and environments."""
+
+import re
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from pytest_npu.config.document import Section
+from pytest_npu.config.nodes import Table, Text
+from pytest_npu.config.paths import expand
+from pytest_npu.config.values import Placed, as_table, scalar
+from pytest_npu.core.model import OnDevice
+from pytest_npu.core.target import Os
+
+
+def _path(text: Text) -> Text:
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if control := re.search("[\0-\x1f\x85\u2028\u2029\ud800-\udfff]", text):
+        raise ValueError(
+            f"the path {text!r} holds {control[0]!a}; in double quotes a backslash starts an "
+            "escape, so use single quotes"
+        )
+    return text
+
+
+def _variable_name(text: Text) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError(f"{text!r} is not the name of a variable")
+    return str(text)
+
+
+TypedPath = Annotated[Text, scalar(_path, {"type": ["string", "number"]})]
+Env = Annotated[dict[Annotated[str, scalar(_variable_name)], Placed], BeforeValidator(as_table)]
+
+
+class DevicePath(Section):
+    device: TypedPath
+    """An absolute path on the device. It is used in place, and never changed."""
+
+    def on(self, system: Os) -> OnDevice:
+        typed = expand(self.device).replace("\\", "/")
+        path = PureWindowsPath(typed) if system == "windows" else PurePosixPath(typed)
+        if not path.is_absolute():
+            raise self.device.place.error(f"{typed!r} is not an absolute path on {system}")
+        return OnDevice(path)
+
+
+def host_or_device(node: object) -> str:
+    """Tells the two forms of a path apart, so that an error speaks of one only."""
+    return "<device>" if isinstance(node, Table) else "<host>"

@@ -1,0 +1,61 @@
+"""Writes the JSON Schemas that the package ships: `python -m tests.config.schemas`."""
+
+import json
+from pathlib import Path
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from pytest_npu import config
+from pytest_npu.config.devices import DevicesFile
+from pytest_npu.config.manifest import ManifestFile
+from pytest_npu.config.policy import PolicyFile
+from pytest_npu.config.suite import SuiteFile
+
+FOLDER = Path(config.__file__).parent / "schemas"
+FILES = {
+    "devices": DevicesFile,
+    "manifest": ManifestFile,
+    "suite": SuiteFile,
+    "signoff": PolicyFile,
+}
+_FREE_KEYS = {"^x-": {}, "^<<$": {}}
+
+
+class ForEditors(GenerateJsonSchema):
+    """Describes a file as it is typed: before `extends` and `matrix`, and with its `x-` keys."""
+
+    def field_title_should_be_set(self, schema):
+        return False
+
+    def default_schema(self, schema):
+        described = super().default_schema(schema)
+        if not described.get("default"):
+            described.pop("default", None)
+        return described
+
+    def model_schema(self, schema):
+        described = super().model_schema(schema) | {"patternProperties": _FREE_KEYS}
+        if "kind" in described["properties"]:
+            del described["required"]  # it may stand in the manifest that this one extends
+        if schema["cls"].shorthand:
+            described["type"] = ["object", "string"]
+        return described
+
+    def dict_schema(self, schema):
+        described = super().dict_schema(schema)
+        described["type"] = ["object", "null"]
+        if "$ref" in described.get("additionalProperties", {}):
+            described["patternProperties"] = _FREE_KEYS
+            described.pop("propertyNames", None)
+        return described
+
+
+def text_of(name):
+    schema = FILES[name].model_json_schema(schema_generator=ForEditors)
+    head = {"$schema": ForEditors.schema_dialect, "title": f"pytest-npu {name}"}
+    return json.dumps(head | schema | head, indent=1) + "\n"
+
+
+if __name__ == "__main__":
+    for name in FILES:
+        (FOLDER / f"{name}.schema.json").write_text(text_of(name), encoding="utf-8", newline="\n")
