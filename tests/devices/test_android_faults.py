@@ -95,7 +95,7 @@ def test_the_next_holder_ends_leftovers_and_nothing_else(rig, phone):
     with transport.open("exec sleep 654"), ThreadPoolExecutor() as pool:
         run = pool.submit(rig.sh, HANG)
         wait_for_run(rig)
-        for shell in phone.find_processes("head -c"):  # those that would have cleaned up
+        for shell in phone.find_processes("read -r -N"):  # those that would have cleaned up
             shell.kill()
         assert rig.sleepers() == 2
         successor.end_leftovers()

@@ -5,7 +5,6 @@ import platform
 import shutil
 import subprocess
 import sys
-import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import adbutils
 from filelock import FileLock
 
 from tests.lab import namespace
-from tests.lab.toolchain import CACHE
+from tests.lab.toolchain import CACHE, cached
 
 ADB = Path(adbutils.__file__).parent / "binaries" / "adb"
 ADBD_ROOT = CACHE / "adbd"
@@ -50,13 +49,11 @@ def why_unavailable():
 
 def setup():
     CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / "adbd.lock"):
+    with FileLock(CACHE / "phone-packages.lock"):
         if missing := _missing():
             _apt("update")
             _apt("install", "-y", "--no-install-recommends", *missing)
-        if not ADBD_ROOT.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                _unpack_adbd(Path(scratch)).rename(ADBD_ROOT)
+    cached(ADBD_ROOT.name, _unpack_adbd)
 
 
 def _apt(*arguments, cwd=None):
@@ -64,8 +61,9 @@ def _apt(*arguments, cwd=None):
     return subprocess.run(argv, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def _unpack_adbd(scratch):
+def _unpack_adbd(root):
     """adbd is in backports, so this asks the system's own mirror through a private source list."""
+    scratch = root.parent
     sources = _apt("indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)")
     mirror = dict(line.split() for line in sources.splitlines())["bookworm"]
     for folder in ("lists/partial", "none"):
@@ -82,8 +80,7 @@ def _unpack_adbd(scratch):
     _apt(*private, "update")
     _apt(*private, "download", *_UNPACKED, cwd=scratch)
     for package in scratch.glob("*.deb"):
-        subprocess.run(["dpkg", "-x", package, scratch / "root"], check=True)
-    return scratch / "root"
+        subprocess.run(["dpkg", "-x", package, root], check=True)
 
 
 def make_system(folder):

@@ -14,9 +14,8 @@ from pytest_npu.devices.systems.posix_shell import Dialect, words
 from pytest_npu.devices.transports.base import Transport
 
 # Left to itself, mksh would read the script from stdin a byte at a time.
-ANDROID = Dialect(
-    "android", 'eval "$(head -c {size})"', PurePosixPath("/data/local/tmp/pytest-npu")
-)
+_READER = 'IFS= read -r -N {size} script && eval "$script"'
+ANDROID = Dialect("android", _READER, PurePosixPath("/data/local/tmp/pytest-npu"))
 
 
 class AndroidSystem(PosixSystem):

@@ -51,7 +51,8 @@ def preparation(launch: Launch) -> tuple[list[str], bytes | None]:
     """The commands that fill and enter the folder, and the archive that they expect in it."""
     steps = enter_folder(launch)
     if len(links(launch)) > _MAX_INLINE_LINKS or not all(map(_fits_inline, launch.files.values())):
-        return [*steps, f"tar -xf {ARCHIVE}", f"rm {ARCHIVE}"], _archive(launch)
+        # Without -o, the tar of Android 10 tries to give the files away, and fails.
+        return [*steps, f"tar -xof {ARCHIVE}", f"rm {ARCHIVE}"], _archive(launch)
     steps += (f"ln -sfn {words(target, f'./{name}')}" for name, target in links(launch).items())
     steps += (f"put {words(data.decode())} >{words(name)}" for name, data in launch.files.items())
     return steps, None

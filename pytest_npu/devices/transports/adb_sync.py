@@ -48,9 +48,9 @@ def push(stream: Stream, uploads: Iterable[Upload]) -> None:
 def _batches(upload: Upload) -> Iterator[bytes]:
     parts: list[bytes | memoryview] = [_request(b"SEND", upload.remote, S_IFREG | upload.mode)]
     sent = flushed = 0
-    for chunk in map(memoryview, upload.chunks):
+    for chunk in upload.chunks:
         for start in range(0, len(chunk), _MAX_DATA):
-            piece = chunk[start : start + _MAX_DATA]
+            piece = memoryview(chunk)[start : start + _MAX_DATA]
             parts += _HEADER.pack(b"DATA", len(piece)), piece
             sent += len(piece)
             if sent - flushed >= _BATCH:
