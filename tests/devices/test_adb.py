@@ -9,6 +9,7 @@ from pytest_npu.core.errors import ConfigError, FarmFault
 from pytest_npu.devices.transports.adb import AdbTransport, connect, list_phones, parse_phones
 from pytest_npu.devices.transports.adb_server import find_server
 from pytest_npu.devices.transports.base import Upload
+from tests.lab.android import wait_until
 
 TMP = PurePosixPath("/data/local/tmp")
 SOCKET, HOST, PORT = "ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_ADDRESS", "ANDROID_ADB_SERVER_PORT"
@@ -95,6 +96,7 @@ def test_states_that_the_lab_cannot_make():
 def test_unusable_phones_are_listed_and_refuse_work(phone_lab, phone):
     unplugged, locked = phone_lab.add_phone(), phone_lab.add_unauthorized_phone()
     unplugged.kill()
+    wait_until(lambda: states("local")[unplugged.serial] != "device", "the server to notice")
     expected = {phone.serial: "device", unplugged.serial: "offline", locked: "unauthorized"}
     assert states("local") == states(phone_lab.server.address) == expected
     for serial, words in ((locked, "unauthorized"), ("R5", "not found")):

@@ -1,5 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
+from pytest_npu.config.devices import load_farm
 from pytest_npu.core.facts import Health
 from pytest_npu.core.output import RawOutput
 from pytest_npu.devices.systems import android_logs
@@ -92,3 +96,10 @@ def test_the_crash_report_is_about_this_process(phone_lab, phone):
     assert "Kill 'com.app'" in rig.system.crash_report(killed, "llm")
     phone.kill()
     assert rig.system.crash_report(raw, "llm") == ""
+
+
+def test_the_manuals_example_loads(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/android.md").read_text(encoding="utf-8")
+    (tmp_path / "devices.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", page)[1], "utf-8")
+    farm = load_farm(tmp_path / "devices.yaml")
+    assert [device.adb for device in farm.devices] == ["R5CX00AAAAA", "192.0.2.7:5555", None]

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from pytest_npu.core.causes import Cause
@@ -65,8 +66,9 @@ def test_a_fault_in_a_push_is_never_a_success(rig, fault):
         rig.system.upload([Upload(rig.system.workdir / "model", chunks(), 200 * MIB)])
     assert caught.value.cause == Cause.DEVICE_LOST
     mend()
-    rig.put("model", b"whole")
-    assert (rig.work / "model").read_bytes() == b"whole"
+    # Under a new name: a thawed adbd deletes the cut-off one at a time of its own.
+    rig.put("again", b"whole")
+    assert (rig.work / "again").read_bytes() == b"whole"
 
 
 def test_silence_alone_is_no_fault_and_a_frozen_phone_answers_nothing(rig, phone):
@@ -103,6 +105,17 @@ def test_the_next_holder_ends_leftovers_and_nothing_else(rig, phone):
         assert rig.sleepers() == 0
         assert "sleep 654" in phone.processes()
     assert list(rig.state.glob("running.*")) == []
+
+
+def test_a_leftover_that_cannot_be_ended_is_reported_and_stays_on_record(rig, phone):
+    mark = 2**39 + 512
+    phone.init.rlimit(psutil.RLIMIT_FSIZE, (mark, mark))  # nothing on the phone can kill that
+    rig.state.mkdir()
+    (rig.state / f"running.{mark}").touch()
+    with pytest.raises(FarmFault, match=r"cannot be ended: 1$") as caught:
+        rig.system.end_leftovers()
+    assert caught.value.cause == Cause.DEVICE_NOT_READY
+    assert (rig.state / f"running.{mark}").exists()
 
 
 def test_a_reboot_shows_in_the_lease_view(rig, phone):

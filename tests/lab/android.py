@@ -14,8 +14,9 @@ from pathlib import Path
 import psutil
 
 from tests.lab.android_parts import ADB, make_system, setup, why_unavailable
-from tests.lab.android_phone import LabPhone, wait_until
+from tests.lab.android_phone import LabPhone
 from tests.lab.namespace import Namespace
+from tests.lab.sshd import wait_until
 
 __all__ = ["LabPhone", "PhoneLab", "setup", "wait_until", "why_unavailable"]
 
@@ -120,7 +121,7 @@ class PhoneLab:
         }
 
     def add_phone(self, soc_part="SM8650", **options):
-        """Options: `props` (None drops one), `ram_gb`, and `disk_bytes` for a small disk."""
+        """Options: `props` (None drops one), `ram_gb`, `disk_bytes` (a reboot empties that)."""
         self.phones.append(LabPhone(self, next(self._ports), soc_part, **options))
         return self.phones[-1]
 

@@ -6,13 +6,13 @@ import subprocess
 import time
 import uuid
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import psutil
 
 from pytest_npu.core.socs import lookup_soc
 from tests.lab.android_parts import ADBD_ROOT, LIBRARIES
+from tests.lab.sshd import wait_until
 
 # A seccomp filter under which socket(AF_VSOCK) fails: a network namespace does not confine vsock.
 _NO_VSOCK = b"".join(
@@ -28,20 +28,6 @@ _NO_VSOCK = b"".join(
 )
 # The phone's first process starts adbd once for each line that it is sent.
 _INIT = "echo up; while read -r _; do /usr/lib/android-sdk/platform-tools/adbd </dev/null >&2; done"
-
-
-def wait_until(condition, what, timeout=30):
-    deadline = time.monotonic() + timeout
-    while not (found := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.01)
-    return found
-
-
-@cache
-def _has_time_namespaces():
-    return Path("/proc/self/ns/time").exists()
 
 
 class LabPhone:
@@ -66,7 +52,7 @@ class LabPhone:
     def tmp(self):
         """Its /data/local/tmp, as this machine sees it."""
         if self._disk_bytes:
-            return Path(f"/proc/{self._init.pid}/root/data/local/tmp")
+            return Path(f"/proc/{self.init.pid}/root/data/local/tmp")
         return self.folder / "data/local/tmp"
 
     def set_health(self, **changes):
@@ -128,7 +114,7 @@ class LabPhone:
         self.power_on()
 
     def power_off(self):
-        self._init.kill()
+        self.init.kill()
         self._sandbox.wait()
 
     def power_on(self):
@@ -146,7 +132,7 @@ class LabPhone:
             )
         if self._sandbox.stdout.readline() != b"up\n":
             raise RuntimeError((self.folder / "log").read_text(encoding="utf-8"))
-        self._init = psutil.Process(self._sandbox.pid).children(recursive=True)[-1]
+        self.init = psutil.Process(self._sandbox.pid).children(recursive=True)[-1]
         self.restart()
 
     def _sandbox_command(self, filter_fd):
@@ -154,7 +140,7 @@ class LabPhone:
         clock = ["unshare", "--time", "--fork", f"--boottime={min(0, 5 - uptime)}"]
         disk = ["--size", self._disk_bytes, "--tmpfs", "/data/local/tmp"]
         return [
-            *(clock if _has_time_namespaces() else []),
+            *(clock if Path("/proc/self/ns/time").exists() else []),
             *("bwrap", "--unshare-user", "--uid", 2000, "--gid", 2000, "--seccomp", filter_fd),
             *("--unshare-pid", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"),
             *("--ro-bind", self._state / "boot_id", "/proc/sys/kernel/random/boot_id"),
@@ -173,13 +159,13 @@ class LabPhone:
         ]
 
     def _listing(self):
-        for process in self._init.children(recursive=True):
+        for process in self.init.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 if process.name() != "adbd" and (argv := process.cmdline()):
                     yield process, " ".join(argv)
 
     def _adbd(self):
-        for child in self._init.children():
+        for child in self.init.children():
             with suppress(psutil.NoSuchProcess):
                 if child.name() == "adbd":
                     return child

@@ -1,5 +1,6 @@
 """What Android and Linux do alike, over any transport."""
 
+import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ class PosixSystem:
     def __init__(self, transport: Transport, workdir: str | None, dialect: Dialect) -> None:
         self._transport = transport
         self._shell = Shell(transport, dialect)
-        self._workdir = PurePosixPath((workdir or "pytest-npu").removeprefix("~/"))
+        self._workdir = PurePosixPath(re.sub("^~(/+|$)", "", workdir or "pytest-npu"))
 
     @cached_property
     def workdir(self) -> PurePath:

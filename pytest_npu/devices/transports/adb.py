@@ -10,6 +10,7 @@ from typing import Literal
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ConfigError, FarmFault
+from pytest_npu.devices.device import is_network_address
 from pytest_npu.devices.transports import adb_sync
 from pytest_npu.devices.transports.adb_server import Connection, Server, find_server, link_fault
 from pytest_npu.devices.transports.adb_shell import ShellChannel
@@ -20,7 +21,6 @@ State = Literal["device", "offline", "unauthorized", "no-permissions"]
 
 PATIENCE = 10.0  # seconds that the server or adbd may take to answer
 _MAX_SERVICE = 0xFFFF  # a request's length is four hex digits
-_NETWORK_ADDRESS = re.compile(r".+:[0-9]+")
 _CURES: dict[State, str] = {
     "device": "",
     "offline": "reconnect the cable, or run `adb reconnect offline`",
@@ -138,7 +138,7 @@ class AdbTransport:
         except FarmFault as fault:
             # A restarted server has forgotten its network phones.
             forgotten = re.search("not found|offline", fault.message)
-            if not (forgotten and _NETWORK_ADDRESS.fullmatch(self._serial)):
+            if not (forgotten and is_network_address(self._serial)):
                 raise
         _connect(self._server, self._serial, self._patience)
         return self._ask_for_phone()
