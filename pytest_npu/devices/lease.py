@@ -76,7 +76,8 @@ class Lease:
         held = self._renewer.ident is not None
         self.stop_renewing()
         written = self._written
-        if not self.device.system.swap_lease(written.encode(), self._without_me(written).encode()):
+        freed = self._without_me(written)
+        if not self.device.system.swap_lease(written.encode(), freed.encode()):
             self._change(lambda stored, view: self._leaving(stored, view, held))
 
     def stop_renewing(self) -> None:

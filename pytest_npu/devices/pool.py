@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from pytest_npu.core.board import Board
 from pytest_npu.core.case import DeviceNeeds
@@ -30,6 +31,16 @@ def describe(devices: Sequence[Device]) -> str:
         for d in devices
     ]
     return "\n".join(lines) or "no device was seen at all"
+
+
+@dataclass
+class _Search:
+    """One case's look for a device. All of these go by device name."""
+
+    leases: dict[str, Lease] = field(default_factory=dict)  # tried, and to be left at the end
+    blockers: dict[str, Claim] = field(default_factory=dict)
+    unfit: dict[str, FarmFault] = field(default_factory=dict)  # such as by a full disk
+    queue: bool = False  # only once every device has proved busy
 
 
 class Pool:
@@ -78,42 +89,46 @@ class Pool:
         has_files: Callable[[Device], bool],
     ) -> Lease:
         """Wait for any device that can serve. Nothing is held meanwhile, so no deadlock."""
-        tries: dict[str, Lease] = {}
-        taken = None
+        search = _Search()
         deadline = time.monotonic() + self._farm.lease.wait
-        queue = False
         try:
             while True:
-                blockers: dict[str, Claim] = {}
-                for device in self._in_order(self.require(target, needs, avoid), has_files):
-                    lease = tries.setdefault(
-                        device.name, Lease(device, self._farm.lease.expires, self._run)
-                    )
-                    try:
-                        blocker = lease.try_take(queue=queue)
-                    except FarmFault as fault:
-                        del tries[device.name]
-                        if fault.cause is not Cause.DEVICE_LOST:
-                            raise
-                        self.report_lost(lease, fault)
-                        continue
-                    if blocker is None:
-                        taken = lease
+                devices = self.require(target, needs, avoid)
+                fit = [device for device in devices if device.name not in search.unfit]
+                if not fit:
+                    raise search.unfit[devices[0].name]
+                search.blockers.clear()
+                for device in self._in_order(fit, has_files):
+                    if lease := self._try(device, search):
                         self._settle(device)
                         return lease
-                    blockers[device.name] = blocker
                 # Our own workers always finish, so only waiting for other jobs has a limit.
-                if all(claim.run == self._run for claim in blockers.values()):
+                if all(claim.run == self._run for claim in search.blockers.values()):
                     deadline = time.monotonic() + self._farm.lease.wait
                 else:
-                    self._wait_for_others(target, blockers, deadline)
-                time.sleep(_POLL if queue else 0)
-                queue = True
+                    self._wait_for_others(target, search.blockers, deadline)
+                time.sleep(_POLL if search.queue else 0)
+                search.queue = True
         finally:
-            for lease in tries.values():
-                if lease is not taken and (queue or taken is None):
-                    with suppress(FarmFault):
-                        lease.release()
+            for lease in search.leases.values():
+                with suppress(FarmFault):
+                    lease.release()
+
+    def _try(self, device: Device, search: _Search) -> Lease | None:
+        fresh = Lease(device, self._farm.lease.expires, self._run)
+        lease = search.leases.setdefault(device.name, fresh)
+        try:
+            blocker = lease.try_take(queue=search.queue)
+        except FarmFault as fault:
+            if fault.cause is Cause.DEVICE_LOST:
+                self.report_lost(search.leases.pop(device.name), fault)
+            else:
+                search.unfit[device.name] = fault
+            return None
+        if blocker is None:
+            return search.leases.pop(device.name)
+        search.blockers[device.name] = blocker
+        return None
 
     def report_lost(self, lease: Lease, fault: FarmFault) -> None:
         lease.stop_renewing()

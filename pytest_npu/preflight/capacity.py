@@ -85,16 +85,3 @@ def check_context_length(subject: Subject) -> Iterator[Finding]:
             f"{stated} and max_tokens of {request.max_tokens} exceed the context of {limit}",
             "Shorten the prompt or lower max_tokens, or give the model a longer context.",
         )
-
-
-def check_space(needed: int, free: int, file: str) -> Finding | None:
-    """`needed` leaves out what the device already holds."""
-    if needed <= free:
-        return None
-    return Finding(
-        "error",
-        Cause.DISK_FULL,
-        file,
-        f"{format_size(needed)} are to be pushed, and the device has {format_size(free)} free",
-        "Free space with `pytest-npu clean`, or give the device a `workdir` on a larger disk.",
-    )

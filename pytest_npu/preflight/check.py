@@ -10,10 +10,7 @@ from pytest_npu.core.finding import Finding
 from pytest_npu.core.model import Model
 from pytest_npu.core.requests import Request
 from pytest_npu.preflight import capacity, configs, contexts, files, libraries, programs
-from pytest_npu.preflight.capacity import check_space
 from pytest_npu.preflight.subject import Rule, Subject
-
-__all__ = ["check", "check_space"]
 
 # The first error names the case's cause, so what only a new export cures comes first.
 _RULES: tuple[Rule, ...] = (

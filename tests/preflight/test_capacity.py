@@ -7,7 +7,7 @@ import pytest
 
 from pytest_npu.core.requests import Bench, Generate, Perplexity
 from pytest_npu.core.units import GIB
-from pytest_npu.preflight.check import check, check_space
+from pytest_npu.preflight.check import check
 from pytest_npu.qnn.facts import Context, FileFacts, Graph, Sdk
 from tests.lab import qnn
 from tests.lab.qnn_headers import write
@@ -94,10 +94,3 @@ def test_a_compiled_length_holds_whatever_the_case_asks_for(bundle):
     chosen = replace(chosen, layout=replace(chosen.layout, context=128))
     (finding,) = check(chosen, None, Bench(128, 64, context=4096))
     assert "the context of 128" in finding.message
-
-
-def test_free_space():
-    assert check_space(GIB, GIB, "a.bin") is None
-    finding = check_space(2 * GIB, GIB, "a.bin")
-    assert verdicts([finding]) == ["error disk-full"]
-    assert "2.00 GiB are to be pushed, and the device has 1.00 GiB" in finding.message
