@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.lab import android, toolchain, windows
+from tests.lab import android, browser, qnn, toolchain, windows
 
 ARTIFACTS = Path(__file__).resolve().parents[2] / "artifacts"
 PHONES = {"lab-8gen3": "SM8650", "lab-8elite": "SM8750"}
@@ -24,8 +24,15 @@ def fetch() -> None:
         _link(f"models/smol-{quant}.gguf", toolchain.smollm2(quant))
 
 
-def setup() -> list[str]:
-    """Install all that this machine can have, and say why it cannot have the rest."""
+def setup() -> None:
+    """Get all that the tests use. Those that need what this machine cannot have will skip."""
+    _set_up_devices()
+    qnn.setup()
+    browser.setup()
+
+
+def _set_up_devices() -> list[str]:
+    """Returns why this machine cannot have them, if it cannot."""
     fetch()
     # First, since it installs bubblewrap, with which both labs try whether they can run here.
     windows.setup()
@@ -40,7 +47,7 @@ def setup() -> list[str]:
 
 
 def run(command: list[str]) -> int:
-    if setup():
+    if _set_up_devices():
         return 2
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="npu-lab-")))
