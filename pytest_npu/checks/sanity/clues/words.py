@@ -39,6 +39,7 @@ class _Word:
 def clues(text: str) -> Iterator[Clue]:
     previous = _Word(0, "", "", "", in_code=True)
     unbroken = 0  # how many words have gone by with no punctuation and no common word
+    seen: set[tuple[str, str]] = set()
     for passage in _passages(text):
         language = identify([word.key for word in passage if not word.in_code])
         for word in passage:
@@ -54,7 +55,9 @@ def clues(text: str) -> Iterator[Clue]:
                     weight += _foreign(word, language, unbroken)
                 elif joined:
                     weight += _english_pair(previous, word, unbroken)
-                yield word.place, weight
+                # Going round the same words is a loop, and no sign of salad.
+                yield word.place, min(weight, 0) if (previous.key, word.key) in seen else weight
+                seen.add((previous.key, word.key))
             previous = word
 
 

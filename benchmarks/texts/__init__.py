@@ -1,0 +1,1 @@
+"""Good text and garbage, on which `check_text` is scored."""

@@ -1,0 +1,115 @@
+"""Garbage by construction: draws from real tokenizers' vocabularies, and good text damaged."""
+
+import random
+import re
+from collections.abc import Callable
+from functools import cache
+
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, pre_tokenizers
+
+from benchmarks.texts import good
+
+_ENGLISH = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
+_MULTILINGUAL = ["FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased"]
+_SPACED = ["de", "es", "fr", "it", "pl", "pt_BR", "ru", "sv", "tr", "uk"]
+_OUTSIDE_ASCII = ["ja", "ko", "ru", "uk", "vi", "zh_CN"]
+_SPECIAL = [
+    ["<|im_start|>", "<|im_end|>", "<|endoftext|>", "<|vision_pad|>"],
+    ["<|eot_id|>", "<|start_header_id|>", "<|reserved_special_token_42|>"],
+    ["<s>", "</s>", "<unk>", "<pad>"],
+    ["<start_of_turn>", "<unused17>", "<bos>"],
+    ["[UNK]", "[SEP]", "[unused5]", "[PAD151700]"],
+]
+
+
+@cache
+def _tokenizer(model: str) -> Tokenizer:
+    return Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+
+
+@cache
+def _tokens(model: str, pattern: str) -> list[int]:
+    tokenizer = _tokenizer(model)
+    texts = (tokenizer.decode([token]) for token in range(tokenizer.get_vocab_size()))
+    matches = re.compile(pattern, re.DOTALL).fullmatch
+    return [token for token, text in enumerate(texts) if matches(text.removeprefix("##"))]
+
+
+class Garbage:
+    """`kinds` maps a name to a function that makes one more sample of it."""
+
+    def __init__(self, sentences: dict[str, list[str]], rng: random.Random) -> None:
+        self._sentences = sentences
+        self._rng = rng
+        draw = self._draw
+        may_decay: dict[str, Callable[[], str]] = {
+            "salad across scripts": lambda: draw(_MULTILINGUAL, ".+"),
+            "salad of English subwords": lambda: draw(_ENGLISH, ".+"),
+            "salad in Latin script": lambda: draw(_MULTILINGUAL, "[A-Za-zÀ-ž]+"),
+            "salad in another script": lambda: draw(
+                _MULTILINGUAL[:1], rng.choice(["[Ѐ-ӿ]+", "[一-鿿]+", "[ء-ي]+", "[ऀ-ॣ]+", "[가-힣]+"])
+            ),
+            "salad of symbols": lambda: draw(_ENGLISH, r" ?[!-/:-@\[-`{-~]{1,6}"),
+            "English words at random": lambda: self._random_words("en"),
+            "other words at random": lambda: self._random_words(rng.choice(_SPACED)),
+            "English words shuffled": lambda: self._shuffled("en"),
+            "other words shuffled": lambda: self._shuffled(rng.choice(_SPACED)),
+            "repeated token": self._repeated_token,
+            "repeated phrase": self._repeated_phrase,
+            "special tokens": lambda: "".join(rng.choices(rng.choice(_SPECIAL), k=self._length())),
+            "stray bytes": lambda: rng.randbytes(self._length()).decode(errors="replace"),
+        }
+        self.kinds = {name: self._after_good_text(make) for name, make in may_decay.items()} | {
+            "mojibake": self._mojibake,
+            "undecoded tokens": self._undecoded,
+            "lost spaces": lambda: self._paragraph(["en", *_SPACED]).replace(" ", ""),
+        }
+
+    def _after_good_text(self, make: Callable[[], str]) -> Callable[[], str]:
+        def sample() -> str:
+            if self._rng.random() < 0.7:
+                return make()
+            return f"{self._paragraph(['en', 'en', 'de', 'ru', 'zh_CN'])[:-1]} {make()}"
+
+        return sample
+
+    def _length(self) -> int:
+        return self._rng.choice([16, 32, 64, 128, 256])
+
+    def _paragraph(self, languages: list[str]) -> str:
+        return good.paragraph(self._sentences[self._rng.choice(languages)], self._rng)
+
+    def _draw(self, models: list[str], pattern: str) -> str:
+        model = self._rng.choice(models)
+        pool = _tokens(model, pattern)
+        if self._rng.random() < 0.4:  # A broken model keeps returning to a few favourites.
+            pool = self._rng.sample(pool, 60) + self._rng.sample(pool, 10) * 4
+        tokens = self._rng.choices(pool, k=self._length())
+        return _tokenizer(model).decode(tokens).removeprefix("##")
+
+    def _random_words(self, language: str) -> str:
+        pool = {word.lower() for word in good.words(self._sentences[language]) if word.isalpha()}
+        return " ".join(self._rng.choices(sorted(pool), k=self._length()))
+
+    def _shuffled(self, language: str) -> str:
+        """Words as often as the language has them, capitals and punctuation included."""
+        return " ".join(self._rng.choices(good.words(self._sentences[language]), k=self._length()))
+
+    def _repeated_token(self) -> str:
+        model = self._rng.choice(_ENGLISH + _MULTILINGUAL)
+        return _tokenizer(model).decode([self._rng.choice(_tokens(model, ".+"))] * self._length())
+
+    def _repeated_phrase(self) -> str:
+        phrase = self._paragraph(list(self._sentences))[: self._rng.randint(10, 120)]
+        text = f"{phrase} " * self._rng.randint(5, 15)
+        return text[: -self._rng.randint(1, len(phrase))]
+
+    def _mojibake(self) -> str:
+        encoding = self._rng.choice(["latin-1", "cp1252", "cp1251", "cp437"])
+        return self._paragraph(_OUTSIDE_ASCII).encode().decode(encoding, errors="replace")
+
+    def _undecoded(self) -> str:
+        text = self._paragraph(["en", *_SPACED, *_OUTSIDE_ASCII])
+        splitter = self._rng.choice([pre_tokenizers.ByteLevel, pre_tokenizers.Metaspace])()
+        return "".join(piece for piece, _ in splitter.pre_tokenize_str(text))

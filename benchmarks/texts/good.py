@@ -1,0 +1,90 @@
+"""Text that people wrote, found on this machine: translations, documentation and code."""
+
+import contextlib
+import gettext
+import os
+import random
+import re
+import sysconfig
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from importlib.metadata import distributions
+from pathlib import Path
+
+_LOCALES = Path("/usr/share/locale")
+_SYSTEM_FOLDERS = ("/usr/share", "/usr/include", "/usr/lib")
+_SUFFIXES = {
+    *("c", "h", "hpp", "py", "js", "php", "pm", "sh", "sql", "tcl", "cmake", "css"),
+    *("json", "yaml", "xml", "html", "md", "rst"),
+}
+_PLACEHOLDER = re.compile(r"[%{}<>\\_\t\ufffd]|--|  ")
+
+
+def is_held_out(name: str) -> bool:
+    return zlib.crc32(name.encode()) % 3 == 0
+
+
+def sentences(held_out: bool) -> dict[str, list[str]]:
+    """Whole sentences from programs' message catalogues, by language."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for path in sorted(_LOCALES.glob("*/LC_MESSAGES/*.mo")):
+        if path.stem.startswith("iso_") or is_held_out(path.stem) != held_out:
+            continue
+        with path.open("rb") as stream, contextlib.suppress(ValueError, LookupError):
+            for source, translated in gettext.GNUTranslations(stream)._catalog.items():
+                if _is_sentence(source) and not _PLACEHOLDER.search(translated):
+                    found["en"].add(" ".join(source.split()))
+                    found[path.parts[-3]].add(" ".join(translated.split()))
+    return {name: sorted(lines) for name, lines in sorted(found.items()) if len(lines) >= 20}
+
+
+def documents(held_out: bool) -> list[str]:
+    """The descriptions of the installed packages, in Markdown or reStructuredText."""
+    found = {package.name: package.metadata.get_payload() for package in distributions()}
+    return [
+        text
+        for name, text in sorted(found.items())
+        if is_held_out(name) == held_out and len(text or "") > 2000
+    ]
+
+
+def programs(held_out: bool) -> list[str]:
+    """Source code, data and markup, with no more than a hundred files of one type."""
+    by_suffix = defaultdict(list)
+    for root in (*_SYSTEM_FOLDERS, sysconfig.get_path("stdlib")):
+        for folder, _, names in os.walk(root):
+            for name in names:
+                suffix = name.rpartition(".")[2]
+                if suffix in _SUFFIXES and is_held_out(name) == held_out:
+                    by_suffix[suffix].append(Path(folder, name))
+    texts = []
+    for _, paths in sorted(by_suffix.items()):
+        for path in random.Random(0).sample(sorted(paths), min(100, len(paths))):
+            with contextlib.suppress(OSError, UnicodeError):
+                texts.append(path.read_text("utf-8")[:50_000])
+    return [text for text in texts if len(text) > 2000]
+
+
+def excerpts(texts: list[str], rng: random.Random, count: int) -> Iterator[str]:
+    """Each starts at a paragraph and stops anywhere, as a reply does at the token limit."""
+    for text in rng.choices(texts, k=count):
+        starts = [0, *(found.end() for found in re.finditer(r"\n\n+", text[:-500]))]
+        yield text[rng.choice(starts) :][: rng.choice([100, 250, 600, 1500])]
+
+
+def paragraph(lines: list[str], rng: random.Random) -> str:
+    return " ".join(rng.sample(lines, rng.choice([1, 2, 4, 10])))
+
+
+def words(lines: Iterable[str]) -> list[str]:
+    return [word for line in lines for word in line.split()]
+
+
+def _is_sentence(source: object) -> bool:
+    return (
+        isinstance(source, str)
+        and len(source) > 50
+        and source.endswith(".")
+        and not _PLACEHOLDER.search(source)
+    )
