@@ -7,12 +7,24 @@ from pathlib import PurePath
 from typing import Any
 
 from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.model import Model
 from pytest_npu.core.units import MIB
 from pytest_npu.runtimes.base import FileSource
-from pytest_npu.runtimes.files import model_fault, read_start, require
+from pytest_npu.runtimes.files import first_file, model_fault, model_path, read_start, require
 from pytest_npu.runtimes.sources import HOST_FILES
 
 _MAX_CONFIG = 16 * MIB
+
+
+def config_file(model: Model, source: FileSource, *names: str) -> PurePath:
+    """The model's `path`, or the first of `names` in that folder."""
+    path = model_path(model)
+    if path.suffix.lower() == ".json":
+        return require(source, path, f"model {model.name}")
+    if source.is_file(path):
+        raise model_fault(f"{path} is not a config file", f"Name the model's {names[0]}.")
+    found = first_file(source, path, *names)
+    return found or require(source, path / names[-1], f"model {model.name}")
 
 
 def read_json(source: FileSource, path: PurePath) -> dict[str, Any]:

@@ -95,9 +95,10 @@ def test_a_gpu_model_that_ran_on_the_cpu_fails(job):
 
 def test_the_debug_log_of_an_older_build_loses_prompt_and_tokens(job):
     prompt = f"secret\ntokens: [ x ]\n{LLAMA_PERF.replace('400', '999')}"
+    tokens = "[ 'a':1, '\n':198, 'secret':2 ]\n"  # a line end is a token too
     debug = (
-        f"formatted: '{prompt}'\ntokenize the prompt\nprompt: \"{prompt}\"\n"
-        "tokens: [ 'secret':1 ]\ngenerate: n_ctx = 512\neval: [ 'secret':1 ]\nerror: it broke\n"
+        f"n_ctx: 512, add_bos: 0\nformatted: '{prompt}'\nprompt: \"{prompt}\"\n"
+        f"tokens: {tokens}generate: n_ctx = 512\neval: {tokens}error: it broke\n"
     )
     reading = read(job(Generate(prompt)), "Because", llama_log(("CPU", 9), began=False) + debug)
     assert not reading.finished

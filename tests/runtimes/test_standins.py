@@ -189,6 +189,13 @@ def test_bad_json_gives_file_and_line(tmp_path, kind):
         layout_of(kind, path)
 
 
+@pytest.mark.parametrize("kind", ["mnn", "powerserve", "genie"])
+def test_weights_named_in_place_of_the_config_are_not_read(tmp_path, kind):
+    (tmp_path / "weights.bin").touch()
+    with pytest.raises(ProductFault, match="is not a config file"):
+        layout_of(kind, OnDevice(tmp_path / "weights.bin"), PretendDevice())
+
+
 @each_kind
 def test_the_users_files_are_never_edited(standin_job, kind):
     job = standin_job(kind, QUESTION)

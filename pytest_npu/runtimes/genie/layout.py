@@ -8,8 +8,8 @@ from pytest_npu.core.model import Model
 from pytest_npu.core.socs import parse_arch
 from pytest_npu.runtimes.base import DeclaredChip, FileSource, Layout
 from pytest_npu.runtimes.chat import ChatOptions, Template, Turns, template_beside
-from pytest_npu.runtimes.configs import NamedFiles, read_json, section, whole_number
-from pytest_npu.runtimes.files import first_file, model_fault, model_path, require
+from pytest_npu.runtimes.configs import NamedFiles, config_file, read_json, section, whole_number
+from pytest_npu.runtimes.files import first_file, model_fault
 from pytest_npu.runtimes.options import read_options
 from pytest_npu.runtimes.scan import objects
 
@@ -25,9 +25,7 @@ class GenieOptions(ChatOptions):
 
 def find_layout(model: Model, source: FileSource) -> Layout:
     read_options(model, GenieOptions)
-    path = model_path(model)
-    if not source.is_file(path):
-        path = require(source, path if path.suffix == ".json" else path / CONFIG, "Genie")
+    path = config_file(model, source, CONFIG)
     named, config = NamedFiles(source, path), read_json(source, path)
     named.files[CONFIG] = path
     dialog = section(config, "dialog")
@@ -46,7 +44,6 @@ def find_layout(model: Model, source: FileSource) -> Layout:
     extensions = {name: read_json(source, named.files[name]) for name in by_key["extensions"]}
     tokenizer = named.files.get(str(section(dialog, "tokenizer").get("path")), path)
     folder, on_npu = path.parent, types == {_BACKENDS["npu"]}
-    runner_beside = first_file(source, folder, "genie-t2t-run", "genie-t2t-run.exe")
     return Layout(
         named.files,
         compiled=tuple(by_key["ctx-bins"]) if on_npu else (),
@@ -57,7 +54,6 @@ def find_layout(model: Model, source: FileSource) -> Layout:
             for device in objects(content.get("devices"))
         ),
         qnn_folder=folder if first_file(source, folder, "libQnnHtp.so", "QnnHtp.dll") else None,
-        program_folder=folder if runner_beside and not model.runner.folders else None,
         settings={
             "config": config,
             "extensions": extensions,

@@ -21,6 +21,7 @@ from pytest_npu.runtimes.scan import (
     number,
     objects,
     ratio,
+    split_at,
 )
 
 _PERF = r"(?:llama_perf_context|common_perf)_print: +"
@@ -28,6 +29,7 @@ _TIMING = rf" time = +{NUMBER} ms / +(\d+) \w+ +\([^,\n]*, +{NUMBER} tokens per 
 _BUFFER = re.compile(rf"load_tensors: +(\S+) model buffer size = +{NUMBER} MiB")
 _TABLE_ROW = re.compile(rf"\| +(pp|tg)(\d+)(?: @ d(\d+))? +\| +{NUMBER} ")
 _SCREEN_RATES = re.compile(rf"\n+\[ Prompt: {NUMBER} t/s \| Generation: {NUMBER} t/s \]")
+_TOKEN_LIST = re.compile(r"(?ms)^(?:tokens|eval): \[.*?(?:':\d+ \]\n|\Z)")
 _STAGES = {
     "starting the NPU": r"ggml-hex:",
     "loading the model": r"load the model|llama_model_loader:|common_init_result:",
@@ -86,12 +88,10 @@ def read_perplexity(job: Job, raw: RawOutput) -> Reading:
 
 def _without_prompt(stderr: str) -> str:
     """Before b9222, the verbosity that shows the weights also shows the prompt and each token."""
-    first = re.search(r"(?m)^(?:[\d.]+ D )?(?:formatted: '|tokenize the prompt$)", stderr)
-    if first:
-        rest = stderr[first.start() :]
-        ends = [found.end() for found in re.finditer(r"(?m)^(?:[\d.]+ D )?tokens: \[.*\n", rest)]
-        stderr = stderr[: first.start()] + rest[ends[-1] if ends else 0 :]
-    return re.sub(r"(?m)^(?:[\d.]+ D )?eval: \[.*\n", "", stderr)
+    head, _, rest = split_at(r"n_ctx: \d+, add_bos: \d\n", stderr)
+    # The prompt comes several times as text, which may hold anything, and last as tokens.
+    _, listed, after = rest.rpartition("\ntokens: [")
+    return head + _TOKEN_LIST.sub("", listed[1:] + after)
 
 
 def _reply(request: Generate, stdout: str) -> str:

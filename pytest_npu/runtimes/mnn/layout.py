@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import PositiveInt, field_validator
@@ -11,8 +10,8 @@ from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.model import Model
 from pytest_npu.core.units import MIB
 from pytest_npu.runtimes.base import FileSource, Layout
-from pytest_npu.runtimes.configs import NamedFiles, read_json, section
-from pytest_npu.runtimes.files import first_file, model_path, read_start, require
+from pytest_npu.runtimes.configs import NamedFiles, config_file, read_json, section
+from pytest_npu.runtimes.files import read_start
 from pytest_npu.runtimes.options import Options, bad_option, read_options
 
 BACKEND_TYPES = {"cpu": ("cpu",), "gpu": ("opencl", "vulkan", "metal", "cuda")}
@@ -72,18 +71,11 @@ class MnnOptions(Options):
         return typed.strip().lower() if isinstance(typed, str) else typed
 
 
-def config_file(model: Model, source: FileSource) -> PurePath:
-    path = model_path(model)
-    if source.is_file(path):
-        return path
-    for_npu = ("config_qnn.json",) if model.backend == "npu" else ()
-    found = first_file(source, path, *for_npu, "config.json")
-    return found or require(source, path if path.suffix == ".json" else path / "config.json", "MNN")
-
-
 def find_layout(model: Model, source: FileSource) -> Layout:
     """`settings["config"]` is the whole config, with the names that the files have here."""
-    options, path = read_options(model, MnnOptions), config_file(model, source)
+    options = read_options(model, MnnOptions)
+    for_npu = ("config_qnn.json",) if model.backend == "npu" else ()
+    path = config_file(model, source, *for_npu, "config.json")
     named, config = NamedFiles(source, path), read_json(source, path)
     named.files[path.name] = path
     config.pop("base_dir", None)

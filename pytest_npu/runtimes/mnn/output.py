@@ -33,7 +33,8 @@ _BLOCK = f"\n{'#' * 33}\nprompt tokens num"
 _QNN_FAILED = r"MNN_QNN: Failed|QNN: Failed to validate|QNN: Error: |Compute Shape Error for qnn/"
 _LOG_LINE = (
     rf"{QNN_LINE}|{_QNN_FAILED}|MNN_QNN: |QNN_LOG\[\d|QNN graphExecute failed"
-    r"|\[(?:MNN::)?Hexagon\] |Compute Shape Error for |Error: (?:Response g|G)eneration failed due to"
+    r"|\[(?:MNN::)?Hexagon\] |Compute Shape Error for "
+    r"|Error: (?:Response g|G)eneration failed due to"
 )
 _FELL_BACK = r"Can't Find type=\d+ backend.*"
 _SHARED_ROW = re.compile(

@@ -12,8 +12,8 @@ from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.model import Model
 from pytest_npu.runtimes.base import FileSource, Layout
 from pytest_npu.runtimes.chat import ChatOptions
-from pytest_npu.runtimes.configs import NamedFiles, read_json, section, whole_number
-from pytest_npu.runtimes.files import model_path, require
+from pytest_npu.runtimes.configs import NamedFiles, config_file, read_json, section, whole_number
+from pytest_npu.runtimes.files import require
 from pytest_npu.runtimes.options import read_options
 from pytest_npu.runtimes.powerserve.vocabulary import template_in
 from pytest_npu.runtimes.scan import objects
@@ -30,9 +30,7 @@ def find_layout(model: Model, source: FileSource) -> Layout:
     read_options(model, PowerServeOptions)
     if model.backend == "gpu":
         raise ConfigError(f"model {model.name}: PowerServe has no GPU backend", model.where)
-    path = model_path(model)
-    if not source.is_file(path):
-        path = require(source, path if path.suffix == ".json" else path / WORKSPACE, "PowerServe")
+    path = config_file(model, source, WORKSPACE)
     named, workspace = NamedFiles(source, path), read_json(source, path)
     named.files[WORKSPACE] = path
     hparams_name = workspace.get("hparams_config")
@@ -42,14 +40,12 @@ def find_layout(model: Model, source: FileSource) -> Layout:
     folders = {key: _Folder(source, named, workspace.get(key)) for key in keys}
     for folder in folders.values() if model.backend == "npu" else ():
         folder.add_graphs()
-    main = folders["model_main"]
+    main, libraries = folders["model_main"], path.parent / "qnn_libs"
     return Layout(
         named.files,
         compiled=tuple(name for folder in folders.values() for name in folder.compiled),
         context=main.context(),
-        qnn_folder=_if_filled(source, path.parent / "qnn_libs"),
-        # The copy in the work folder is often older than the build that the manifest names.
-        program_folder=None if model.runner.folders else _if_filled(source, path.parent / "bin"),
+        qnn_folder=libraries if source.files_below(libraries) else None,
         settings={
             "workspace": {key: folder.name for key, folder in folders.items()},
             "hparams": hparams,
@@ -113,7 +109,3 @@ class _Folder:
 
     def _name(self, inner: str) -> str:
         return posixpath.normpath(f"{self.name}/{inner}")
-
-
-def _if_filled(source: FileSource, folder: PurePath) -> PurePath | None:
-    return folder if source.files_below(folder) else None
