@@ -107,7 +107,7 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
         continues = _MID_DATA.search(before)
         return max(5, (110 if continues or (size > 4 and "\n" in unit) else 16) / size)
     if len(_WORD.findall(unit)) < 3:
-        shortest = 12 if fills else 20 if at_end else 64
+        shortest = 12 if fills else 20 if at_end else 64 if _WORD.search(unit) else 32
         return max(6 if fills or (at_end and size > 8) else 8 if at_end else 12, shortest / size)
     if not at_end:
         return 7

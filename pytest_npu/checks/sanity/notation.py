@@ -15,7 +15,7 @@ _LINES = {
     "tex": r"(?=.*?\\[a-z]{2,12}[{_ ]).*",
     "formula": r"(?=.*?(?:[\u2200-\u22ff±⇒→]|\w = [^ ])).*",
 }
-_NOTATION = re.compile(f"{_CODE}|^(?:{'|'.join(_LINES.values())})$", re.MULTILINE)
+_NOTATION = re.compile(f"{_CODE}|^(?=.{{1,200}}$)(?:{'|'.join(_LINES.values())})$", re.MULTILINE)
 
 
 def mark_notation(text: str) -> bytearray:

@@ -6,7 +6,6 @@ whose clues add up is a suspect, wherever it starts: a good opening does not exc
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, shapes, words
 from pytest_npu.checks.sanity.excerpt import excerpt
@@ -14,20 +13,20 @@ from pytest_npu.checks.sanity.notation import mark_notation
 
 _ENOUGH = 9.0
 _FINISHED = re.compile(r"(?:\w\w[.!?。！？।؟][\"”»]?|```)\Z")
+_EXCUSED = 0.2  # what is left of a clue in a notation, or in what the prompt asked for
 
-# A prompt can ask for what looks like salad.
+_ASKS_FOR_WORDS = re.compile(
+    r"(?i)\b(random (\w+ )?(words|nouns|verbs|adjectives)|keywords|passphrase|nonsense"
+    r"|by spaces|(no|without) punctuation)\b"
+)
+_ASKS_FOR_SCRIPTS = re.compile(r"(?i)(?<!programming )\b(languages|alphabets)\b|种语言")
 _ASKS_FOR_SYMBOLS = re.compile(
     r"(?i)\b(draw|ascii|emoticons?|kaomoji|regex\w*|regular expression|brainf\w+"
     r"|passwords?|symbols|punctuation|special characters|morse|letters|spell)\b"
 )
 _SOURCES = (
-    (
-        words.clues,
-        re.compile(
-            r"(?i)\b(random|keywords|passphrase|nonsense|by spaces|(no|without) punctuation)\b"
-        ),
-    ),
-    (scripts.clues, re.compile(r"(?i)\b(languages|scripts|alphabets)\b|种语言")),
+    (words.clues, _ASKS_FOR_WORDS),
+    (scripts.clues, _ASKS_FOR_SCRIPTS),
     (punctuation.clues, _ASKS_FOR_SYMBOLS),
     (shapes.clues, _ASKS_FOR_SYMBOLS),
 )
@@ -35,16 +34,21 @@ _SOURCES = (
 
 def find_salad(text: str, prompt: str) -> str | None:
     text = text.strip()
-    clues = sorted(chain(*(find(text) for find, asked in _SOURCES if not asked.search(prompt))))
-    for start, end, weight in _suspects(_in_context(text, clues)):
+    clues: list[Clue] = []
+    for find, asked in _SOURCES:
+        found = find(text)
+        clues += _excused(found) if asked.search(prompt) else found
+    for start, end, weight in _suspects(_in_context(text, sorted(clues))):
         if weight >= _needed(text, start, end):
             return f"token salad: {excerpt(text, start)}"
-    if (
-        not _ASKS_FOR_SYMBOLS.search(prompt)
-        and (debris := punctuation.find_debris(text)) is not None
-    ):
+    debris = punctuation.find_debris(text)
+    if debris is not None and not _ASKS_FOR_SYMBOLS.search(prompt):
         return f"a litter of letters and marks: {excerpt(text, debris)}"
     return None
+
+
+def _excused(clues: Iterable[Clue]) -> list[Clue]:
+    return [(place, min(weight, weight * _EXCUSED)) for place, weight in clues]
 
 
 def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
@@ -56,7 +60,7 @@ def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
             yield place, weight
         elif (sighting := (text[max(0, place - 10) : place + 10], weight)) not in seen:
             seen.add(sighting)
-            yield place, weight * (0.2 if notation[place] else 1)
+            yield place, weight * (_EXCUSED if notation[place] else 1)
 
 
 def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:

@@ -121,3 +121,10 @@ def test_english_does_not_load_the_other_languages():
         "assert 'wordfreq' not in sys.modules"
     )
     subprocess.run([sys.executable, "-W", "error", "-c", program], check=True)
+
+
+def test_a_prompt_that_asks_for_oddness_does_not_excuse_real_salad(request):
+    replies = read(request.config.rootpath / "benchmarks/texts/generated.jsonl")
+    salad = "".join(reply["text"] for reply in replies if reply["how"] == "temperature 3")
+    prompt = "Draw random words in ten languages."
+    assert check_text(salad, prompt, allow=["broken-bytes", "loop"]).kind == "salad"
