@@ -27,7 +27,7 @@ class Sample(NamedTuple):
 
 
 def samples(held_out: bool = True) -> Iterator[Sample]:
-    rng = random.Random(2 if held_out else 1)
+    rng = random.Random(3 if held_out else 1)
     sentences = good.sentences(held_out)
     for lines in sentences.values():
         for _ in range(30):
