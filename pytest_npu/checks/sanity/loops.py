@@ -57,6 +57,8 @@ def find_loop(text: str, prompt: str) -> str | None:
                 f"{excerpt(run.unit)} is repeated {int(run.repeats)} times: "
                 f"{excerpt(plain, max(0, run.start - 20), run.end)}"
             )
+    if len(text) >= 60 and len("".join(text.split())) < 0.08 * len(text):
+        return f"the reply is nearly all white space: {excerpt(text)}"
     return _find_circling(text)
 
 
@@ -93,8 +95,9 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
     before = text[max(0, run.start - 20) : run.start]
     fills = run.length >= 0.7 * len(text.strip())
     if unit.isspace():
-        indents = unit in " \t" and before.endswith("\n")
-        return 9 if "\n" in unit else 32 if at_end and not indents else 300
+        if unit not in " \t":
+            return 9 if "\n" in unit or at_end else 40
+        return 32 if at_end and not before.endswith("\n") else 300
     if _RULER.fullmatch(unit):
         is_drawing = "\n" in unit and "|" in unit
         if is_drawing or not at_end:
@@ -106,6 +109,8 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
             return max(5, 2000 / size)
         continues = _MID_DATA.search(before)
         return max(5, (110 if continues or (size > 4 and "\n" in unit) else 16) / size)
+    if size > 2 and unit.isascii() and unit.isalpha():  # a syllable, within one word
+        return 6
     if len(_WORD.findall(unit)) < 3:
         shortest = 12 if fills else 20 if at_end else 64 if _WORD.search(unit) else 32
         return max(6 if fills or (at_end and size > 8) else 8 if at_end else 12, shortest / size)
@@ -113,7 +118,7 @@ def _most_repeats(run: _Run, text: str, prompt: str, at_end: bool) -> float:
         return 7
     # A refrain comes to rest at the end of a sentence; a loop is cut off anywhere.
     at_rest = not text.rstrip()[-1].isalnum() or run.end < len(text)
-    return 4.7 if at_rest and size < 80 else 2.7 if size >= 80 else 3.2
+    return 4.7 if at_rest and size < 80 and run.start else 2.7 if size >= 80 else 3.2
 
 
 def _find_circling(text: str) -> str | None:
@@ -121,6 +126,9 @@ def _find_circling(text: str) -> str | None:
     tail = text[-1200:]
     if len(_STRUCTURE.findall(tail)) > 3:
         return None
+    paragraphs = [part.strip() for part in tail.strip().split("\n\n")][-8:]
+    if len(paragraphs) == 8 and len(set(paragraphs)) <= 4:
+        return f"the same few paragraphs go round: {excerpt(tail[-100:])}"
     words = list(_WORD.finditer(tail))
     digits = sum(word[0].isdigit() for word in words)
     if digits > 0.4 * len(words) or sum(len(word[0]) > 1 for word in words) < 0.3 * len(words):
