@@ -4,17 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from rich.table import Table
-
-from pytest_npu.cli.common import add_json_option, console, print_json
+from pytest_npu.cli.common import add_json_option, print_json, print_table
 from pytest_npu.core.errors import NpuError
 from pytest_npu.results import noise
 from pytest_npu.results.journal import read_runs
-from pytest_npu.results.wording import one_line, percent
+from pytest_npu.results.wording import percent
 
 EXAMPLE = "pytest-npu noise npu-results/"
-
-_COLUMNS = ("target", "device", "figure", "runs", "noise", "drift", "rule D", "rule F")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +24,19 @@ def _limit(limit: noise.Limit | None) -> str:
     return f"{percent(limit.smallest_drop)} at {percent(limit.tolerance)}" if limit else "-"
 
 
+def _cells(row: noise.Noise) -> dict[str, object]:
+    return {
+        "target": row.target,
+        "device": row.device,
+        "figure": row.figure,
+        "runs": row.runs,
+        "noise": percent(row.repeat_noise),
+        "drift": "-" if row.drift is None else percent(row.drift),
+        "rule D": _limit(row.rule_d),
+        "rule F": _limit(row.rule_f),
+    }
+
+
 def run(args: argparse.Namespace) -> int:
     rows = noise.measure(read_runs(args.runs))
     if not rows:
@@ -35,14 +44,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json([asdict(row) for row in rows])
         return 0
-    table = Table(*_COLUMNS, box=None, pad_edge=False)
-    for row in rows:
-        drift = "-" if row.drift is None else percent(row.drift)
-        facts = (row.target, one_line(row.device), row.figure, str(row.runs))
-        table.add_row(
-            *facts, percent(row.repeat_noise), drift, *map(_limit, (row.rule_d, row.rule_f))
-        )
-    console().print(table)
+    table = [_cells(row) for row in rows]
+    print_table(table, list(table[0]))
     print(
         "\nNoise is between repeats, and drift between runs of the same files. Under each rule:\n"
         f"the smallest drop that it catches {noise.CAUGHT:.0%} of the time, at the tightest "

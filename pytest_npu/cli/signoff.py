@@ -18,7 +18,7 @@ from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import journals_in, read_runs
 from pytest_npu.results.signoff import python_tests, summary
 from pytest_npu.results.signoff.judge import judge
-from pytest_npu.results.views import write_signoff
+from pytest_npu.results.views import clear_signoff, write_signoff
 from pytest_npu.session.plan import check_patterns, plan_suite, suite_key
 
 EXAMPLE = 'pytest-npu signoff npu-results/ --build-id "$COMMIT" --out signoff/'
@@ -41,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = project_of(args)
+    out = args.out or project.results / "signoff"
+    clear_signoff(out)
     policy = load_policy(args.policy or project.root / "signoff.yaml")
     cases, gaps = _required(policy, project)
     # A job that died left no run: that is a gap in the release, not a mistake in the command.
@@ -50,7 +52,6 @@ def run(args: argparse.Namespace) -> int:
     present = policy.baseline and policy.baseline.exists()
     baseline = Baseline.load(policy.baseline) if policy.baseline and present else None
     verdict = judge(runs, cases, gaps, policy, baseline, today=date.today(), build_id=args.build_id)
-    out = args.out or project.results / "signoff"
     write_signoff(out, verdict, baseline)
     if args.json:
         print_json(summary.as_json(verdict))

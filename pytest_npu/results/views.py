@@ -19,6 +19,13 @@ def write_views(folder: Path, baseline: Path | None = None) -> None:
     write_report(folder / "report.html", verdict, Baseline.load(baseline) if baseline else None)
 
 
+def clear_signoff(folder: Path) -> None:
+    """So that a sign-off that ends in an error leaves no earlier GO in its place."""
+    if (folder / "signoff.json").exists():
+        for name in ("summary.md", "junit.xml", "report.html", "signoff.json"):
+            (folder / name).unlink(missing_ok=True)
+
+
 def write_signoff(folder: Path, verdict: Verdict, baseline: Baseline | None) -> None:
     write_whole(folder / "signoff.json", json.dumps(summary.as_json(verdict), indent=2) + "\n")
     write_whole(folder / "summary.md", summary.as_markdown(verdict))

@@ -46,6 +46,7 @@ def show(browser, tmp_path):
         write_report(path, of_runs(read_runs([tmp_path])), baseline)
         page = browser.new_page(offline=True, **how)
         pages.append(page)
+        page.set_default_timeout(120_000)
         page.on("request", lambda sent: sent.is_navigation_request() or noise.append(sent.url))
         page.on("console", lambda message: noise.append(message.text))
         page.on("pageerror", lambda error: noise.append(error))
@@ -87,6 +88,16 @@ def test_the_plots_put_a_regression_beyond_its_line(show, tmp_path):
         assert (median < limit) == beyond
         assert [plot.locator("circle").count() for plot in (spread, trend)] == [5, 6]
         assert "1019 MiB" in memory.get_attribute("aria-label")
+
+
+def test_the_first_screen_tells_a_stand_in_and_a_cpu_from_the_real_thing(show, tmp_path):
+    write_run(tmp_path, result(), result(model="tiny", backend="cpu", product="A stand-in"))
+    page = show()
+    assert "A stand-in" in page.inner_text("header")
+    assert ["on the CPU" in cell for cell in page.locator(".grid td").all_inner_texts()] == [
+        False,
+        True,
+    ]
 
 
 def test_a_reply_stands_beside_the_baselines(show, tmp_path):

@@ -49,9 +49,7 @@ def judge(
     notes = [*waivers.unused(), *_reruns(tried), *_not_required(runs, tried), *_caveats(cases)]
     if others:
         ids = dict.fromkeys(run.start.build_id or "unnamed" for run in others)
-        said = (
-            f"left out, as not of build {build_id}: {counted(len(others), 'run')} of {some_of(ids)}"
-        )
+        said = f"{counted(len(others), 'run')} left out, of {some_of(ids)} and not of {build_id}"
         (notes if runs else gaps).append(said)
     if baseline:
         notes += _own_baseline(cases, baseline)
@@ -82,8 +80,10 @@ def _caveats(cases: Sequence[Sourced]) -> Iterator[str]:
     counts: Counter[str] = Counter()
     for result in (case.result for case in cases if case.result.outcome != "error"):
         counts.update(caveats(result))
-        if result.comparison and JUDGED_LATE in result.comparison.notes:
-            counts[JUDGED_LATE] += 1
+        if comparison := result.comparison:
+            rules = {change.rule for change in comparison.changes} - {"tolerance"}
+            counts.update(f"speed judged by rule {rule}" for rule in rules)
+            counts.update(note for note in comparison.notes if note == JUDGED_LATE)
     for caveat, count in counts.items():
         yield f"{counted(count, 'case')}: {caveat}"
 

@@ -10,6 +10,7 @@ function reveal() {
 addEventListener("hashchange", reveal);
 reveal();
 
+const MOST_UNFOLDED = 100; // laying out thousands of rows would stall the typing
 const filter = document.getElementById("filter");
 const groups = [...document.querySelectorAll(".group")].map((group) => ({
   group,
@@ -22,9 +23,12 @@ const groups = [...document.querySelectorAll(".group")].map((group) => ({
 filter.hidden = false;
 filter.addEventListener("input", () => {
   const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+  let shown = 0;
   for (const { group, wasOpen, rows } of groups) {
     for (const [row, text] of rows) row.hidden = !words.every((word) => text.includes(word));
-    group.hidden = rows.every(([row]) => row.hidden);
-    group.open = wasOpen || words.length > 0;
+    const matches = rows.filter(([row]) => !row.hidden).length;
+    group.hidden = matches === 0;
+    group.open = wasOpen || (words.length > 0 && shown < MOST_UNFOLDED);
+    shown += matches;
   }
 });
