@@ -62,7 +62,7 @@ def _choose(
     runtime, arch = runtime_for(runner.kind), soc.arch if soc else None
     layout = _layout(runtime, model, source)
     shipped = layout if model and isinstance(model.path, Path) else None
-    tree = BuildTree(runner, _program_folders(runner, shipped), target.os, arch)
+    tree = BuildTree(runner, _program_folders(runner), target.os, arch)
     named = [program for group in runtime.programs(runner).values() for program in group]
     names = tree.wanted(named, every_program=model is None or runner.kind == "command")
     files = {name: tree.only(tree.paths(name)) for name in names if not is_qnn_file(name)}
@@ -104,7 +104,7 @@ def _layout(runtime: Runtime, model: Model | None, source: FileSource | None) ->
     return runtime.layout(model, HOST_FILES)
 
 
-def _program_folders(runner: Runner, shipped: Layout | None) -> list[Path]:
+def _program_folders(runner: Runner) -> list[Path]:
     if isinstance(runner.folders, OnDevice):
         return []
     for folder in runner.folders:
@@ -114,8 +114,7 @@ def _program_folders(runner: Runner, shipped: Layout | None) -> list[Path]:
                 f"runner {runner.name!r} names {folder}, which is not a folder",
                 fix="Build the runner, or correct its folder in the manifest.",
             )
-    with_model = shipped and shipped.program_folder
-    return [*runner.folders, *([Path(with_model)] if with_model else [])]
+    return list(runner.folders)
 
 
 def _sdks(named: Path | None, shipped: Layout | None) -> list[Path]:

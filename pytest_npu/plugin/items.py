@@ -39,7 +39,9 @@ class SuiteFile(pytest.File):
         except NpuError as error:
             raise self.CollectError(str(error)) from None
         for case in cases:
-            item = CaseItem.from_parent(self, name=case.key.name if case else NO_TARGET)
+            name = case.key.name if case else NO_TARGET
+            # Left to itself, pytest 9.2 makes of a name with brackets an id that --lf cannot find.
+            item = CaseItem.from_parent(self, name=name, nodeid=f"{self.nodeid}::{name}")
             item.stash[CASE] = case
             item.add_marker("npu")
             if case and case.skip is not None:

@@ -2,14 +2,14 @@
 
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pytest
 
 from pytest_npu.results.record import CaseResult
 from pytest_npu.results.table import render
-from pytest_npu.results.wording import caveats, printable
+from pytest_npu.results.wording import one_line, printable, some_of
 
 _WIDTH_OF_A_LOG = 200
 
@@ -25,13 +25,24 @@ def write_summary(
     if results:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_OF_A_LOG
         terminal.write_line(render(results, width).rstrip())
-    remarks = dict.fromkeys(
-        f"{result.key.model or result.key.case} on {result.key.target}: {caveat}"
-        for result in results
-        for caveat in caveats(result)
-    )
-    for line in (*remarks, *notices):
-        terminal.write_line(printable(f"note: {line}"), yellow=True)
+    cases_by_remark: dict[str, list[str]] = {}
+    for result in results:
+        for remark in _remarks(result):
+            cases_by_remark.setdefault(remark, []).append(result.key.name)
+    lines = [f"{remark} ({some_of(names, 2)})" for remark, names in cases_by_remark.items()]
+    for line in (*lines, *(f"note: {notice}" for notice in notices)):
+        terminal.write_line(one_line(line), yellow=True)
     for problem in problems:
         terminal.write_line(printable(f"NOT GREEN: {problem}"), red=True, bold=True)
     terminal.write_line(f"results: {folder}")
+
+
+def _remarks(result: CaseResult) -> Iterator[str]:
+    for finding in result.findings:
+        waived = f"; waived: {finding.waived}" if finding.waived else ""
+        if finding.severity == "unknown":
+            yield f"unknown: {finding.message}"
+        elif finding.severity == "warning" or result.preflight_ignored:
+            yield f"{finding.severity}: {finding.cause}: {finding.message}{waived}"
+    compared = result.comparison.notes if result.comparison else ()
+    yield from (f"note: {note}" for note in (*result.notes, *compared))

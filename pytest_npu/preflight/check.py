@@ -26,6 +26,7 @@ _RULES: tuple[Rule, ...] = (
     libraries.check_missing,
     libraries.check_set,
     capacity.check_context_length,
+    files.check_unseen,
 )
 _SEVERITIES = ("error", "warning", "unknown")
 

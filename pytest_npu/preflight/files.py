@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.finding import Finding
+from pytest_npu.core.model import OnDevice
 from pytest_npu.preflight.subject import Subject, error_if
 from pytest_npu.qnn.facts import FileFacts
 from pytest_npu.qnn.inspect import inspect_file, is_lfs_pointer
@@ -29,6 +30,16 @@ def damage(facts: FileFacts, cause: Cause) -> Iterator[Finding]:
         if facts.kind == "git_lfs_pointer"
         else _FETCH_AGAIN,
     )
+
+
+def check_unseen(subject: Subject) -> Iterator[Finding]:
+    bundle = subject.bundle
+    model = bundle.model.path if bundle.model else None
+    for what, place in (("the model", model), ("the runner", bundle.runner.folders)):
+        if isinstance(place, OnDevice):
+            fix = "Keep a copy on this machine to have it checked."
+            message = f"{what} lies on the device, so its files are not checked"
+            yield Finding("unknown", Cause.UNKNOWN, str(place.path), message, fix)
 
 
 def check_model_files(subject: Subject) -> Iterator[Finding]:

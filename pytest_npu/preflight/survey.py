@@ -11,19 +11,13 @@ from pytest_npu.core.model import Model, OnDevice
 from pytest_npu.core.target import Target
 from pytest_npu.preflight.check import check
 
-_ON_DEVICE = "Keep a copy on this machine to have it checked."
-
 
 def survey(model: Model, target: Target) -> list[Finding]:
-    unseen = [
-        Finding("unknown", Cause.UNKNOWN, str(place.path), f"{what} lies on the device", _ON_DEVICE)
-        for what, place in (("the model", model.path), ("the runner", model.runner.folders))
-        if isinstance(place, OnDevice)
-    ]
+    unbuilt = []
     if model.build and isinstance(model.path, Path) and not model.path.exists():
         fix = f"Run `pytest-npu build --soc {target.id}` first."
         message = "its build has yet to make the model"
-        unseen.append(Finding("unknown", Cause.UNKNOWN, str(model.path), message, fix))
+        unbuilt.append(Finding("unknown", Cause.UNKNOWN, str(model.path), message, fix))
         # The runner, the libraries and `needs` can still be checked, as for any model not here.
         model = replace(model, path=OnDevice(model.path))
     try:
@@ -31,5 +25,7 @@ def survey(model: Model, target: Target) -> list[Finding]:
     except ProductFault as fault:
         file = model.path.path if isinstance(model.path, OnDevice) else model.path
         where = str(file) if fault.cause is Cause.MODEL_FILE else model.runner.where
-        return [Finding("error", fault.cause, where, fault.message, fault.fix), *unseen]
-    return [*check(bundle), *unseen]
+        return [Finding("error", fault.cause, where, fault.message, fault.fix), *unbuilt]
+    # One `unknown` about a path is enough.
+    paths = {finding.file for finding in unbuilt}
+    return [*(f for f in check(bundle) if f.severity != "unknown" or f.file not in paths), *unbuilt]

@@ -42,7 +42,6 @@ class Layout:
     context: int | None = None  # a length in tokens that the model cannot exceed
     declared: tuple[DeclaredChip, ...] = ()
     qnn_folder: PurePath | None = None  # QNN libraries that came with the model
-    program_folder: PurePath | None = None  # programs that came with the model
     settings: Mapping[str, Any] = field(default_factory=dict)  # for the runtime's own use
 
 

@@ -74,7 +74,8 @@ class Executor:
         self.running = None
         with self._downloaded(launch, command.downloads) as downloads:
             reading = runtime.parse(job, replace(raw, downloads=downloads))
-        process = Process(command.argv[0], raw, reading.log, timeout, reading.stage)
+        on_cpu = job.model.backend == "cpu"
+        process = Process(command.argv[0], raw, reading.log, timeout, reading.stage, on_cpu)
         problem = self._judge(process, runtime.kind) or judge_reading(job, reading, runtime)
         sanity = None
         if reading.text is not None and not problem:

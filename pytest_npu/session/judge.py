@@ -35,6 +35,7 @@ class Process:
     log: str  # without prompt and reply
     timeout: float
     stage: str = ""
+    on_cpu: bool = False
 
 
 def judge_process(
@@ -59,7 +60,9 @@ def judge_process(
         )
     failed = raw.exit_code != 0
     log = f"{process.log}\n{crash_report()}" if failed else process.log
-    found = diagnose(log, raw.exit_code, rules=rules, runtime=runtime, soc=soc)
+    found = diagnose(
+        log, raw.exit_code, rules=rules, runtime=runtime, soc=soc, on_cpu=process.on_cpu
+    )
     if not failed:
         message = f"{program} exited 0, but its log shows a failure"
         healthy = found.cause is Cause.NONE
@@ -69,7 +72,7 @@ def judge_process(
     return Problem(
         Cause.UNKNOWN if found.cause is Cause.NONE else found.cause,
         f"{program} ended with status {status}{stage}",
-        found.evidence or last_lines(log),
+        found.evidence,
         found.fix,
     )
 

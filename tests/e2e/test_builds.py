@@ -49,7 +49,7 @@ def test_a_build_runs_only_when_its_command_inputs_or_sdk_changed(project, build
         return len(builds())
 
     assert [count_after_building(), count_after_building()] == [1, 1]
-    project.write("export.py", EXPORT + "# changed")
+    project.write("export.py", EXPORT + "    # changed")
     assert count_after_building() == 2
     project.write("sdk/sdk.yaml", "version: 2.40.0")
     assert count_after_building() == 3
@@ -114,7 +114,7 @@ def test_a_path_that_we_did_not_build_is_never_overwritten(project, builds):
     own.unlink()
     assert project.pytest("--soc", "host").case.text == "Paris, as built."
     own.write_text("reply='Paris, edited.'")
-    project.write("export.py", EXPORT + "# changed")
+    project.write("export.py", EXPORT + "    # changed")
     assert project.pytest("--soc", "host").case.problem.cause == "build-failed"
     assert own.read_text() == "reply='Paris, edited.'"
 

@@ -203,10 +203,18 @@ def test_a_users_own_rule_names_a_cause(project):
     project.suite()
     rule = {
         "cause": "npu-memory",
-        "pattern": "ACME-17",
+        "match": "ACME-17",
         "fix": "Halve the pool.",
         "example": "ACME-17",
     }
     project.write("rules.yaml", {"rules": [rule]})
     problem = project.pytest("--soc", "host", "--npu-rules", "rules.yaml").case.problem
     assert (problem.cause, problem.fix) == ("npu-memory", "Halve the pool.")
+
+
+def test_falling_back_to_the_cpu_is_no_fault_of_a_cpu_model(project):
+    fallback = "echo 'warning: no usable GPU found, --gpu-layers option will be ignored' >&2"
+    project.scripted({"cpu": {"script": fallback, "backend": "cpu"}, "npu": fallback})
+    project.suite()
+    cpu, npu = project.pytest("--soc", "host").cases.values()
+    assert (cpu.outcome, npu.problem.cause) == ("passed", "cpu-fallback")

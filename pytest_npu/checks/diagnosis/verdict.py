@@ -31,13 +31,15 @@ def diagnose(
     runtime: str | None = None,
     soc: Soc | None = None,
     on_host: bool = False,
+    on_cpu: bool = False,
 ) -> Diagnosis:
     """Name the cause of the failure in a log: `none` if it is healthy, `unknown` if unclear.
 
     `runtime`, `soc` and `on_host` shape the fix. A caller that names the runtime has cut the
-    prompt and the reply out already, so then every line is searched.
+    prompt and the reply out already, so then every line is searched. With `on_cpu` the run
+    was meant for the CPU, so falling back to it is no fault.
     """
-    return _judge(blocks_of(log), exit_code, rules, runtime, soc, on_host)
+    return _judge(blocks_of(log), exit_code, rules, runtime, soc, on_host, on_cpu)
 
 
 def diagnose_file(
@@ -64,12 +66,14 @@ def _judge(
     runtime: str | None,
     soc: Soc | None,
     on_host: bool,
+    on_cpu: bool = False,
 ) -> Diagnosis:
     if runtime is None:
         blocks = without_replies(blocks, ended_well=exit_code == 0)
     scan = Scan(blocks, tuple(rules))
     status = read_status(exit_code) if exit_code else None
-    hits = sorted(_counted(scan.hits(), exit_code), key=_precedence)
+    hits = [hit for hit in scan.hits() if not (on_cpu and hit.rule.cause is Cause.CPU_FALLBACK)]
+    hits = sorted(_counted(hits, exit_code), key=_precedence)
     cause = _cause(hits, status)
     if cause is Cause.NONE:
         return Diagnosis(cause)
