@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from pytest_npu.core.errors import ConfigError, FarmFault, NpuError, did_you_mean
 from pytest_npu.core.farm import DeviceSpec, Farm
 from pytest_npu.devices.device import Device, State, is_network_address
+from pytest_npu.devices.transports.base import Unauthorized
 
 if TYPE_CHECKING:
     from pytest_npu.devices.transports.adb import Phone
@@ -152,7 +153,8 @@ def _probed(device: Device) -> Device:
     try:
         facts = device.facts = device.system.probe()
     except FarmFault as fault:
-        return Device(device.spec, "unreachable", f"{fault.message} {fault.fix}".strip())
+        state: State = "unauthorized" if isinstance(fault, Unauthorized) else "unreachable"
+        return Device(device.spec, state, ". ".join(filter(None, (fault.message, fault.fix))))
     declared = device.spec.soc
     reported = str(facts.soc or facts.chip or "no chip name")
     if declared and declared != device.soc:

@@ -23,5 +23,6 @@ def test_doctor_names_an_unknown_host_key_and_a_missing_manifest(project, linux_
     )
     ended = project.cli("doctor")
     assert ended.status == 1
+    assert "board: unauthorized" in ended.out
     assert "host key" in ended.out
     assert "pytest-npu init" in ended.out

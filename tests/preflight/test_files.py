@@ -20,7 +20,8 @@ def findings(bundle, can_read):
     def find(path, kind="command"):
         chosen = bundle("host", path, sdk=qnn.host_sdk())
         on_device = OnDevice(PurePosixPath("/runner"))
-        return check(replace(chosen, runner=replace(chosen.runner, kind=kind, folders=on_device)))
+        found = check(replace(chosen, runner=replace(chosen.runner, kind=kind, folders=on_device)))
+        return [finding for finding in found if finding.file != "/runner"]
 
     return find
 

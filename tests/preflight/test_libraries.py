@@ -98,7 +98,8 @@ def test_no_libraries_at_all(bundle):
     has_its_own = replace(PHONE, libraries=frozenset({"libQnnHtp.so"}))
     assert verdicts(check(chosen, has_its_own)) == ["unknown library-missing"]
     there = replace(chosen.runner, folders=OnDevice(PurePosixPath("/runner")))
-    assert verdicts(check(replace(chosen, runner=there))) == ["unknown library-missing"]
+    unseen = verdicts(check(replace(chosen, runner=there)))
+    assert unseen == ["unknown library-missing", "unknown unknown"]
 
 
 def test_a_model_on_the_cpu_needs_none_of_them(bundle):

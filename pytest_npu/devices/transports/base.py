@@ -10,6 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Protocol
 
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import FarmFault
+
+
+class Unauthorized(FarmFault):
+    """The host answers, but one side does not trust the other. Waiting will not help."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(Cause.DEVICE_LOST, message, fix=fix)
+
 
 @dataclass(frozen=True)
 class Upload:

@@ -8,8 +8,8 @@ import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from paramiko.pkey import UnknownKeyType
 
+from pytest_npu.devices.transports.base import Unauthorized
 from pytest_npu.devices.transports.ssh_config import Hop
-from pytest_npu.devices.transports.ssh_trust import Unauthorized
 
 
 def log_in(session: paramiko.Transport, hop: Hop) -> None:

@@ -11,19 +11,11 @@ import paramiko
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from pytest_npu.core.causes import Cause
-from pytest_npu.core.errors import FarmFault
+from pytest_npu.devices.transports.base import Unauthorized
 from pytest_npu.devices.transports.ssh_config import Hop
 
 _CERTIFICATE = "-cert-v01@openssh.com"
 _HASHED = re.compile(r"\|1\|[A-Za-z0-9+/]{27}=\|\S+")
-
-
-class Unauthorized(FarmFault):
-    """The host answers, but one side does not trust the other. Waiting will not help."""
-
-    def __init__(self, message: str, fix: str) -> None:
-        super().__init__(Cause.DEVICE_LOST, message, fix=fix)
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,9 @@ import pytest
 from pytest_npu.core.errors import ConfigError, FarmFault
 from pytest_npu.core.farm import SshAddress
 from pytest_npu.devices.transports import ssh_link
-from pytest_npu.devices.transports.base import Upload
+from pytest_npu.devices.transports.base import Unauthorized, Upload
 from pytest_npu.devices.transports.ssh import SshTransport
 from pytest_npu.devices.transports.ssh_config import route_to
-from pytest_npu.devices.transports.ssh_trust import Unauthorized
 from tests.lab.sshd import LinuxBoard, make_key, wait_until
 
 
