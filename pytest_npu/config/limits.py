@@ -4,6 +4,7 @@ from pytest_npu.core.units import MIB
 
 YAML_BYTES = 4 * MIB
 NESTING = 32
+NAME_LENGTH = 255
 # What a file, or one matrix, may come to once aliases and placeholders are written out.
 VALUES = 250_000
 CHARACTERS = 32 * MIB

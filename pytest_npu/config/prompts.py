@@ -50,9 +50,11 @@ def _parse(line: str, path: Path, number: int) -> Node:
     def table(pairs: Sequence[tuple[str, object]]) -> Table:
         found = Table(place)
         for key, value in pairs:
-            # A null expectation is a gap in the data, not the word.
-            is_gap = value is None and key in TEXT_KEYS
-            found.add(Text.at(place, key), bare("") if is_gap else from_python(value, place))
+            # In JSON, null is never the word: it is a key left out, or a gap in the data.
+            if value is None and key in ("prompt", *TEXT_KEYS):
+                raise place.error(f"{key}: the value is missing")
+            if value is not None:
+                found.add(Text.at(place, key), from_python(value, place))
         return found
 
     try:

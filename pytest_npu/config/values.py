@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, GetPydanticSchema, WrapValidator
 from pydantic_core import core_schema
 
-from pytest_npu.config import quantities
+from pytest_npu.config import limits, quantities
 from pytest_npu.config.document import choices
 from pytest_npu.config.nodes import Items, Table, Text, is_blank, is_null
 from pytest_npu.core.causes import Cause
@@ -92,6 +92,8 @@ def sendable(text: Text) -> Text:
 
 
 def _name(text: Text) -> Text:
+    if len(text) > limits.NAME_LENGTH:
+        raise ValueError(f"is longer than the limit of {limits.NAME_LENGTH} characters")
     if not text.strip() or not text.isprintable():
         raise ValueError(f"expected a name, not {text!r}")
     return Text.at(text.place, text.strip())

@@ -28,14 +28,14 @@ def read_yaml(path: Path) -> Node:
     try:
         return _Builder(path, yaml.parse(data, _LOADER)).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, path) from None
+        raise _syntax_error(error, path, data) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         message = f"is not plain UTF-8 text ({error.reason}); save it as UTF-8"
         raise ConfigError(message, f"{path}:{line}") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> ConfigError:
+def _syntax_error(error: yaml.MarkedYAMLError, path: Path, data: bytes) -> ConfigError:
     problem = error.problem or ""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "nesting" in problem:  # libyaml reads ahead, and has a limit of its own
@@ -44,6 +44,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> ConfigError:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
     if any(word in problem for word in ("escape", "hexdecimal", "hexadecimal")):
         hint = "put text that holds a backslash in single quotes"
+    elif (found := data.find(":\N{NO-BREAK SPACE}".encode())) >= 0:
+        culprit = data.count(b"\n", 0, found) + 1
+        hint = f"on line {culprit}, a no-break space follows the colon; type a plain one"
     else:
         hint = f"check the indentation (spaces, not tabs), and {_QUOTE}"
     return ConfigError(f"not valid YAML: {problem}; {hint}", f"{path}:{line}")

@@ -133,7 +133,7 @@ def test_a_set_of_prompts():
     lines = [
         '{"prompt": "a\u2028b", "expect": {"contains": 4.10}, "x-id": 1}',
         "",
-        '{"prompt": "c", "max_tokens": 2, "system": null}',
+        '{"prompt": "c", "max_tokens": 2, "system": null, "seed": null}',
     ]
     write("q.jsonl", "\r\n".join(lines).encode("utf-8-sig"))
     case = only_case("generate: {prompts: q.jsonl, max_tokens: 9}, expect: {pass_rate: {min: 90%}}")
@@ -149,6 +149,7 @@ def test_a_set_of_prompts():
     [
         ("{'prompt': 'a'}", "not valid JSON"),
         ('"a"', "expected a mapping"),
+        ('{"prompt": null}', "value is missing"),
         ('{"promt": "a"}', "did you mean 'prompt'"),
         ('{"prompt": "a", "prompt": "b"}', "repeated key"),
         ('{"prompt": "\\ud800"}', "no program can be given"),

@@ -71,6 +71,7 @@ def test_anchors_merges_and_free_keys():
         ("devices:\n\ta: 1", 2, "not tabs"),
         ('#\ndiscover: "C:\\Users"', 2, "single quotes"),
         ("devices: {a: {ssh: h, workdir: ${X}}}", 1, "in quotes"),
+        ("discover:\N{NO-BREAK SPACE}no\nlease: {}", 2, "on line 1, a no-break space"),
         ("adb_servers: [*x]", 1, "no anchor &x"),
         ("x-a: &a [*a]", 1, "no anchor &a"),
         ("discover: !!python/name:os.getcwd", 1, "unknown tag"),
@@ -104,13 +105,14 @@ def _bomb(first, wrap, levels):
     "text",
     [
         "#" * (limits.YAML_BYTES + 1),
+        "devices: {a: {adb: " + "A" * 256 + "}}",
         "x-a: " + "[" * 100_000,
         _bomb("[a]", "[@, @, @, @, @, @, @, @, @]", 12),
         _bomb("{a: b}", "{<<: [@, @, @, @, @, @]}", 12),
         _bomb("a" * 100_000, "[@, @, @, @, @, @, @, @, @]", 5),
         _bomb("[a]", "[@]", 50),
     ],
-    ids=["size", "nesting", "aliases", "merges", "long-aliases", "nested-aliases"],
+    ids=["size", "name", "nesting", "aliases", "merges", "long-aliases", "nested-aliases"],
 )
 def test_limits(text):
     with pytest.raises(ConfigError, match="limit of"):
