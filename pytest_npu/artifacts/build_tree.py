@@ -1,13 +1,13 @@
 """Picks programs and libraries out of a build tree, as the compiler left it."""
 
 import filecmp
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 
 from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.folders import walk
 from pytest_npu.core.model import Runner
 from pytest_npu.core.target import Os
 from pytest_npu.qnn.executables import headers_if_sound
@@ -92,18 +92,11 @@ class BuildTree:
         return name.casefold() if self._system == "windows" else name
 
     def _walk(self, top: Path) -> Iterator[tuple[str, Path]]:
-        seen = set()
-        for here, folders, files in os.walk(top, followlinks=True):
-            folder = Path(here)
-            if (real := folder.resolve()) in seen:  # a link back up the tree
-                folders.clear()
-                continue
-            seen.add(real)
-            folders[:] = sorted(filter(self._is_searched, folders))
+        for folder, _, names in walk(top, self._is_searched):
             inside = folder.relative_to(top)
-            for name in sorted(files):
-                if not _BY_PRODUCT.fullmatch(name) and (path := folder / name).is_file():
-                    yield (inside / name).as_posix(), path
+            for name in names:
+                if not _BY_PRODUCT.fullmatch(name):
+                    yield (inside / name).as_posix(), folder / name
 
     def _is_searched(self, folder: str) -> bool:
         if match := _ARCH_FOLDER.fullmatch(folder):

@@ -9,6 +9,8 @@ from typing import TextIO
 
 import pytest
 
+from pytest_npu.config.nodes import Place, Text
+from pytest_npu.config.paths import host_path
 from pytest_npu.config.project import Project
 from pytest_npu.core.errors import NpuError
 from pytest_npu.core.notifier import Notifier
@@ -63,7 +65,7 @@ def _project(config: pytest.Config) -> Project:
             given[name] = here / Path(typed).expanduser()
         elif (typed := config.getini(f"npu_{name}")) and not os.environ.get(f"NPU_{name.upper()}"):
             base = config.inipath.parent if config.inipath else here
-            given[name] = base / Path(os.path.expandvars(typed)).expanduser()
+            given[name] = host_path(Text.at(Place(f"npu_{name}", base), typed))
     first = (
         Path(os.path.normpath(here / config.args[0].partition("::")[0])) if config.args else here
     )

@@ -67,8 +67,9 @@ def result_of(trial: Trial, outcome: Outcome) -> CaseResult:
 
 def _with_model(result: CaseResult, trial: Trial) -> CaseResult:
     if trial.subject is None:
-        name = trial.case.key.model
-        return replace(result, runtime=trial.context.manifest.kind_of(name) if name else "")
+        name, target = trial.case.key.model, trial.case.target
+        kind = trial.context.manifest.outlines(name, target)[0].kind if name else ""
+        return replace(result, runtime=kind)
     bundle, staged = trial.subject.bundle, trial.subject.staged
     context = bundle.model.context if bundle.model else None
     return replace(

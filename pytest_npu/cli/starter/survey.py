@@ -1,12 +1,12 @@
 """Walks the folders that the user names, for runners' programs, SDKs and models."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.folders import walk
 from pytest_npu.core.model import Runner
 from pytest_npu.runtimes.registry import RUNTIMES
 
@@ -41,7 +41,7 @@ class Survey:
             self._add_programs(path.parent, [path.name], path.parent)
             self._add_models([path], path.parent)
             return
-        for folder, subfolders, names in _walk(path):
+        for folder, subfolders, names in walk(path, lambda name: not _SKIPPED.fullmatch(name)):
             if _is_sdk_root(folder):
                 subfolders.clear()
                 self.sdks.append(folder)
@@ -85,15 +85,3 @@ class Survey:
 
 def _is_sdk_root(folder: Path) -> bool:
     return any(any(folder.glob(f"lib/aarch64-*/{name}")) for name in _QNN_BACKENDS)
-
-
-def _walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    seen = set()
-    for here, folders, files in os.walk(top, followlinks=True):
-        folder = Path(here)
-        if (real := folder.resolve()) in seen:  # a link back up the tree
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not _SKIPPED.fullmatch(name))
-        yield folder, folders, sorted(name for name in files if (folder / name).is_file())
