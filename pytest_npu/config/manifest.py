@@ -79,9 +79,6 @@ class Manifest:
     def axes(self, name: str) -> dict[str, Scalar]:
         return axes_of(self._entry(name).matrix)
 
-    def kind_of(self, name: str) -> str:
-        return self.outlines(name)[-1].kind
-
     def outlines(self, name: str, target: Target | None = None) -> list[Runner]:
         """The runners of a model's variants, or the one for a target, with no paths."""
         forms = [self._form(name, target)] if target else self._entry(name).forms

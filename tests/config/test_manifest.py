@@ -27,7 +27,7 @@ def test_names_axes_and_kinds():
     manifest = manifest_of(MANIFEST)
     assert manifest.model_names == ("f16", "m-q8", "m-q4", "g")
     assert manifest.select(["m-*", "f16"]) == ["f16", "m-q8", "m-q4"]
-    assert (manifest.axes("m-q4"), manifest.kind_of("g")) == ({"quant": "q4"}, "genie")
+    assert (manifest.axes("m-q4"), manifest.outlines("g")[0].kind) == ({"quant": "q4"}, "genie")
 
 
 @pytest.mark.parametrize("typed", ["LLAMA.CPP", "llama_cpp", "llamacpp"])
