@@ -1,6 +1,8 @@
 """Parses the command line and hands over to one command's module."""
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -55,8 +57,13 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else None).parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot hold Chinese
     try:
         return int(args.run(args))
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (NpuError, OSError) as error:
         print(f"pytest-npu: {error}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError | OSError) else 1

@@ -13,17 +13,18 @@ from pytest_npu.config.project import Project
 from pytest_npu.config.suite import load_suite
 from pytest_npu.core.case import Case, CaseKey
 from pytest_npu.core.errors import ConfigError
+from pytest_npu.core.options import SUITE_SUFFIXES
 from pytest_npu.core.policy import Policy
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import journals_in, read_runs
-from pytest_npu.results.signoff import python_tests, summary
+from pytest_npu.results.signoff import summary
 from pytest_npu.results.signoff.judge import judge
 from pytest_npu.results.views import clear_signoff, write_signoff
+from pytest_npu.session import python_cases
 from pytest_npu.session.plan import check_patterns, plan_suite, suite_key
 
 EXAMPLE = 'pytest-npu signoff npu-results/ --build-id "$COMMIT" --out signoff/'
 
-_SUITE_SUFFIXES = (".npu.yaml", ".npu.yml")
 _STATUS = {"passed": 0, "failed": 1, "error": 3}
 
 
@@ -84,7 +85,7 @@ def _suite_files(policy: Policy) -> list[Path]:
     for path in policy.suites:
         if path.is_dir():
             below = sorted(path.rglob("*"))
-            found = [file for file in below if file.name.lower().endswith(_SUITE_SUFFIXES)]
+            found = [file for file in below if file.name.lower().endswith(SUITE_SUFFIXES)]
             if not found and not any(file.suffix == ".py" for file in below):
                 raise ConfigError(f"there is no suite in {path}", str(policy.file))
             files += found
@@ -100,7 +101,7 @@ def _python_cases(
     paths = files + [path for path in policy.suites if any(path.rglob("*.py"))]
     if not paths:
         return [], []
-    cases, gaps = python_tests.collect(paths, policy.targets, project.manifest, project.root)
+    cases, gaps = python_cases.collect(paths, policy.targets, project.manifest, project.root)
     bare = {suite_key(file, project.root) for file in files} - {case.key.suite for case in cases}
     gaps += [f"{name} is required, and has no NPU test for these targets" for name in sorted(bare)]
     models = {"", *manifest.select(policy.models)}

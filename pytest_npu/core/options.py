@@ -1,5 +1,8 @@
-"""The path options of both pytest and the command: --npu-NAME, with the ini key npu_NAME."""
+"""The names that pytest and the command share."""
 
+SUITE_SUFFIXES = (".npu.yaml", ".npu.yml")
+
+# Each is --npu-NAME, the variable NPU_NAME and the ini key npu_NAME.
 PATH_OPTIONS = {
     "devices": ("FILE", "the devices to use (default: devices.yaml, if there is one)"),
     "manifest": ("FILE", "runners and models (default: artifacts/manifest.yaml)"),

@@ -27,7 +27,7 @@ class Soc:
     notes: str
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.part})" if self.name != self.part else self.part
+        return f"{self.name} ({self.part})" if self.part not in self.name else self.name
 
 
 def _split(cell: str) -> tuple[str, ...]:

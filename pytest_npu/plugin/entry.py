@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_npu.core.options import PATH_OPTIONS
+from pytest_npu.core.options import PATH_OPTIONS, SUITE_SUFFIXES
 
 if TYPE_CHECKING:
     from pytest_npu.plugin.collection import Collection
     from pytest_npu.plugin.fixtures import NpuDevice, NpuModel
-
-FIXTURES = frozenset({"npu_model", "npu_device"})
-SUITE_SUFFIXES = (".npu.yaml", ".npu.yml")
 
 _MARKER = "npu(soc=, os=, models=, tags=, min_ram_gb=): narrow where an NPU test runs"
 _SOC_HELP = "run on this SoC, such as 8gen3, xelite@linux, v73 or host (default: all found)"

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_npu.plugin.entry import FIXTURES, SUITE_SUFFIXES
+from pytest_npu.core.options import SUITE_SUFFIXES
+
+_FIXTURES = ("npu_model", "npu_device")
 
 
 def will_collect_npu_tests(config: pytest.Config) -> bool:
@@ -35,4 +37,4 @@ def _asks_for_us(file: Path) -> bool:
         nodes = ast.walk(ast.parse(source)) if b"npu_" in source else ()
     except (OSError, SyntaxError, ValueError):
         return False  # collection will report it
-    return any(isinstance(node, ast.arg) and node.arg in FIXTURES for node in nodes)
+    return any(isinstance(node, ast.arg) and node.arg in _FIXTURES for node in nodes)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from pytest_npu.core.causes import Cause
-from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.errors import FarmFault, ProductFault
 from pytest_npu.core.figures import Figures
 from pytest_npu.core.requests import Bench
 from pytest_npu.results.compare import Control, compare, describe
@@ -29,17 +29,14 @@ def compare_with_accepted(trial: Trial) -> None:
             more=partial(_more, asking, trial.subject, bench) if bench else None,
             control=_control(asking, trial.subject, bench) if bench else None,
         )
+        if comparison.status == "regression":
+            fix = "If it is meant, accept it: `pytest-npu baseline accept --allow-regression`."
+            raise ProductFault(Cause.REGRESSION, describe(comparison), fix=fix)
+        if comparison.fails and any(one.throttled for one in learnt.invocations):
+            fix = "Let the device cool between repeats: lower `ready.temp_max_c`."
+            raise FarmFault(Cause.DEVICE_NOT_READY, describe(comparison), fix=fix)
         if comparison.fails:
-            regressed = comparison.status == "regression"
-            changed = "; ".join(comparison.changed)
-            raise ProductFault(
-                Cause.REGRESSION if regressed else Cause.NO_RESULT,
-                describe(comparison),
-                evidence=f"changed since the baseline: {changed}" if changed else "",
-                fix="If it is meant, accept it: `pytest-npu baseline accept --allow-regression`."
-                if regressed
-                else "",
-            )
+            raise ProductFault(Cause.NO_RESULT, describe(comparison))
 
 
 def _more(asking: Asking, subject: Loaded, bench: Bench) -> Sequence[Figures]:

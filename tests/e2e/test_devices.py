@@ -112,3 +112,9 @@ def test_socs_are_looked_up_by_any_name(project):
     assert row.items() >= {"soc": "SM7675", "id": "7+gen3", "arch": "v73", "fp16": False}.items()
     assert "SM8650" in project.cli("socs", "v75").out
     assert project.cli("socs", "8gne3").status == 2
+
+
+def test_a_name_that_the_pipe_cannot_hold_is_escaped(project):
+    project.write("devices.yaml", {"adb_servers": [], "devices": {"手机": {"adb": "R5CX00AAAAA"}}})
+    ended = project.cli("devices", env={"PYTHONIOENCODING": "cp1252"})
+    assert (ended.status, r"\u624b" in ended.out) == (0, True)

@@ -60,7 +60,7 @@ def test_a_graph_too_large_for_the_sa8295_and_an_export_too_large_for_the_host(p
     whole, sharded = project.pytest("--soc", "sa8295").cases.values()
 
     assert whole.problem.cause == "graph-too-large"
-    assert all(part in told(whole) for part in ("2.20 GiB", "2.00 GiB", "shard"))
+    assert all(part in told(whole) for part in ("2.20 GiB", "2.00 GiB", "Shard"))
     assert sharded.problem.cause == "out-of-memory"
     assert "on the host" in sharded.problem.message
     assert not list(head_unit.tmp.iterdir())

@@ -1,0 +1,29 @@
+"""Writes the cases of Python tests to a file. A sign-off loads this with `-p`, to learn them."""
+
+import json
+import os
+from dataclasses import astuple
+from pathlib import Path
+
+import pytest
+
+from pytest_npu.plugin.items import CASE
+from pytest_npu.session.python_cases import LISTING
+
+_items: list[pytest.Item] = []  # deselected ones too
+_gaps: list[str] = []
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    _items.append(item)
+
+
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    if not report.passed:
+        _gaps.append(f"{report.nodeid} {report.outcome} at collection, so its cases are unknown")
+
+
+def pytest_collection_finish() -> None:
+    cases = (item.stash.get(CASE, None) for item in _items)
+    keys = [astuple(case.key) for case in cases if case and case.request is None]
+    Path(os.environ[LISTING]).write_text(json.dumps([keys, _gaps]), encoding="ascii")
