@@ -66,7 +66,8 @@ class Notifier:
 
             def advance(size: int) -> None:
                 nonlocal sent
-                self.remind(label, f"{label}: {sent / total:.0%} of {format_size(total)}")
+                done = f"{sent / total:.0%} of " if sent else ""
+                self.remind(label, f"{label}: {done}{format_size(total)}")
                 sent += size
 
             yield advance

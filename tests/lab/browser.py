@@ -1,6 +1,5 @@
 """A real headless Chromium for the report, and actionlint for the CI example."""
 
-import asyncio
 import os
 import shutil
 import subprocess
@@ -39,7 +38,4 @@ def chromium():
 
 
 def actionlint():
-    def fetch(prefix):
-        asyncio.run(toolchain._install("actionlint", prefix))
-
-    return toolchain.cached("actionlint", fetch) / "bin" / "actionlint"
+    return toolchain.conda_package("actionlint") / "bin" / "actionlint"

@@ -78,6 +78,11 @@ def smollm2_checkpoint() -> Path:
     return Path(snapshot_download(model, allow_patterns=CHECKPOINT_FILES))
 
 
+def conda_package(spec: str) -> Path:
+    """The prefix of a conda-forge package, such as `python=3.14`."""
+    return cached(spec.replace("=", "-"), lambda prefix: asyncio.run(_install(spec, prefix)))
+
+
 def _fetch_llama_cpp(folder: Path) -> None:
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
