@@ -45,6 +45,7 @@ class BuildOutcome:
     peak_bytes: int = 0
     fault: ProductFault | None = None
     notes: tuple[str, ...] = ()
+    stamp: Stamp | None = None  # of the output that is to be used
 
 
 class Builder:
@@ -76,6 +77,15 @@ class Builder:
                 model.where,
             )
 
+    @property
+    def command(self) -> object:
+        """The same wherever the checkout lies, and when a token from outside is rotated."""
+        argv, env = self._command(Path("{path}"))
+        tokens = {name for name in self._masker.names if env[name] in os.environ.values()}
+        cwd = self._build.cwd
+        place = os.path.relpath(cwd, self._path) if cwd.drive == self._path.drive else str(cwd)
+        return argv, sorted(item for item in env.items() if item[0] not in tokens), place
+
     def without_building(self) -> BuildOutcome:
         stamp = read_stamp(self._path) if self._path.exists() else None
         checkable = all(path.exists() for path in self._build.inputs)
@@ -93,6 +103,7 @@ class Builder:
                 with self._alone():
                     if self._is_due():
                         self._rebuild(log, outcome)
+            outcome.stamp = read_stamp(self._path)
         except ProductFault as fault:
             outcome.fault = fault
         except OSError as error:
@@ -103,10 +114,7 @@ class Builder:
         for path in self._build.inputs:
             if not path.exists():
                 raise ProductFault(Cause.BUILD_FAILED, f"the build's input {path} is missing")
-        argv, env = self._command(Path("{path}"))
-        # A token that is rotated changes nothing in the model.
-        public = sorted(item for item in env.items() if item[0] not in self._masker.names)
-        return recipe_digest((argv, public), self._build.inputs, self._model.qnn_sdk, self._hashes)
+        return recipe_digest(self.command, self._build.inputs, self._model.qnn_sdk, self._hashes)
 
     def _is_due(self) -> bool:
         stamp = read_stamp(self._path)

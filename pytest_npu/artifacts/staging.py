@@ -168,7 +168,8 @@ def _staged(device: Device, bundle: Bundle, cargo: _Cargo, pushed: int) -> Stage
     folders = [cargo.folder] if programs else []
     if isinstance(bundle.runner.folders, OnDevice):
         root = bundle.runner.folders.path
-        own = there.files_below(root)
+        # Its folder may be one that holds ours, with programs from earlier runs.
+        own = [path for path in there.files_below(root) if not Store.holds(path)]
         if not own:
             raise there.missing(root)
         nearest_last = sorted(own, key=lambda path: -len(path.parts))

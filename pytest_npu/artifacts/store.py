@@ -8,6 +8,7 @@ tmp/, work/          uploads under way, and the working folders of runs
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from pathlib import PurePath
 
 from pytest_npu.core.causes import Cause
@@ -17,6 +18,7 @@ from pytest_npu.devices.device import Device
 from pytest_npu.devices.systems.base import RemoteFile
 from pytest_npu.devices.transports.base import Upload
 
+_OURS = "pytest-npu"
 DEFAULT_STORE_MAX = 32 * GIB
 _HEADROOM = MIB // 16  # for the lease and a run's own small files
 
@@ -25,7 +27,9 @@ class Store:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._system = device.system
-        root = self._system.workdir
+        # A `workdir` may be a folder with a tmp/ or a work/ of the user's own.
+        workdir = self._system.workdir
+        root = workdir if workdir.name == _OURS else workdir / _OURS
         self.programs = root / "programs"
         self.data = root / "store"
         self.tmp = root / "tmp"
@@ -34,6 +38,11 @@ class Store:
 
     def contents(self) -> dict[PurePath, RemoteFile]:
         return self._system.list_files([self.programs, self.data, self._used])
+
+    @staticmethod
+    def holds(path: PurePath) -> bool:
+        """Whether we staged it, under whichever `workdir`."""
+        return any(pair in {(_OURS, "programs"), (_OURS, "store")} for pair in pairwise(path.parts))
 
     def mark_used(self, entries: Collection[PurePath]) -> None:
         self._system.upload(Upload(self._used / entry.name, (), 0) for entry in entries)

@@ -2,13 +2,13 @@
 
 import argparse
 
-from pytest_npu.artifacts.builds import Builder, BuildOutcome
+from pytest_npu.artifacts.builds import BuildOutcome
 from pytest_npu.cli.common import add_soc_option
 from pytest_npu.cli.context import context_of
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.units import format_size
 from pytest_npu.results.failure import labelled
-from pytest_npu.session.logs import file_name
+from pytest_npu.session.bundles import Bundles
 from pytest_npu.session.plan import check_patterns
 from pytest_npu.session.selection import Selection, split_commas
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("a build is for a SoC, not for an arch: name one, such as 8gen3")
     failed = False
     with context_of(args, selection) as context:
-        manifest = context.manifest
+        manifest, bundles = context.manifest, Bundles(context)
         check_patterns(manifest, globs)
         for target in selection.targets:
             names = [name for name in manifest.select(globs) if manifest.runs_on(name, target)]
@@ -34,11 +34,8 @@ def run(args: argparse.Namespace) -> int:
             if not models:
                 print(f"{target.id}: no model has a `build:`")
             for model in models:
-                name = model.name
-                builder = Builder(model, target, context.hashes, context.notifier, context.rules)
-                log = context.project.results / "builds" / f"{file_name(f'{name} {target.id}')}.txt"
-                outcome = builder.ensure(log)
-                print(f"{name} for {target.id}: {_told(outcome)}")
+                outcome = bundles.build(model, target, context.project.results / "builds")
+                print(f"{model.name} for {target.id}: {_told(outcome)}")
                 failed |= outcome.fault is not None
     return int(failed)
 

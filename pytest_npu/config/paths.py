@@ -63,8 +63,11 @@ def host_path(text: Text, start: Path | None = None) -> Path:
 
 
 def host_command(argv: tuple[Text, ...], start: Path | None = None) -> tuple[str, ...]:
-    """The program is a path if it has a folder in it, and is otherwise looked for on PATH."""
+    """The program is a path if it has a folder in it, and is otherwise looked for on PATH.
+
+    An argument is a path if it starts with a variable. Elsewhere `${` may be a shell's own.
+    """
     program = expand(argv[0])
     if re.search(r"[/\\]", program):
         program = str(host_path(argv[0], start))
-    return (program, *map(str, argv[1:]))
+    return (program, *(expand(word) if word.startswith("${") else str(word) for word in argv[1:]))

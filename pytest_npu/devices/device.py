@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from pytest_npu.core.case import DeviceNeeds
@@ -38,10 +37,11 @@ class Device:
     reason: str = ""  # why it is not usable, and the cure
     facts: DeviceFacts | None = None
     misdeclared: bool = False
+    _system: System | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """A worker makes its own connection."""
-        return {name: value for name, value in vars(self).items() if name != "system"}
+        return {**vars(self), "_system": None}
 
     @property
     def name(self) -> str:
@@ -68,8 +68,13 @@ class Device:
         least = (needs.min_ram_gb or 0) * 2**30 * _REPORTED_SHARE_OF_RAM
         return needs.tags <= self.spec.tags and (ram or 0) >= least
 
-    @cached_property
+    @property
     def system(self) -> System:
+        # Python 3.11's cached_property has one lock, under which all devices would connect in turn.
+        self._system = self._system or self._connect()
+        return self._system
+
+    def _connect(self) -> System:
         # Imported on use: adbutils and paramiko are slow to load, and few runs need both.
         if self.spec.adb is not None:
             from pytest_npu.devices.systems.android import AndroidSystem
@@ -93,5 +98,5 @@ class Device:
             connect(self.spec.adb_server or "local", self.spec.adb)
 
     def close(self) -> None:
-        if "system" in vars(self):
-            self.system.close()
+        if self._system:
+            self._system.close()

@@ -32,6 +32,7 @@ class Lease:
     ) -> None:
         self.device = device
         self.lost = threading.Event()
+        self.behind: Claim | None = None  # who was in the way when we last looked
         self._lasts = lasts
         self._slot = slot
         self._claim = Claim(secrets.token_hex(8), this_holder(), run)
@@ -57,6 +58,7 @@ class Lease:
             return replace(self._queued(claims, view), active=stored.active) if queue else stored
 
         self._change(take)
+        self.behind = blocker
         if blocker is None:
             self._renewer.start()
             if abandoned:

@@ -19,7 +19,6 @@ from pytest_npu.devices.lease import Lease
 from pytest_npu.devices.recovery import Absence
 
 _POLL = 0.25
-_LONGEST_ABSENCE = 60.0  # a phone reboots in less
 _CLEAN_UP_WAIT = 3.0
 
 
@@ -132,11 +131,8 @@ class Pool:
 
     def report_lost(self, lease: Lease, fault: FarmFault) -> None:
         lease.stop_renewing()
-        name = lease.device.name
-        patience = min(self._farm.lease.expires, _LONGEST_ABSENCE)
-        self._notifier.say(f"lost {name}, which has {patience:g} s to return: {fault.message}")
-        cwd = self._farm.file.parent if self._farm.file else None
-        self._absences[name] = Absence(lease, fault, patience, cwd, self._notifier)
+        absence = Absence(lease, fault, self._farm, self._board, self._notifier)
+        self._absences[lease.device.name] = absence
 
     def close(self) -> None:
         self._settle(None)

@@ -2,6 +2,7 @@
 
 import time
 
+from pytest_npu.core.board import Board
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import FarmFault
 from pytest_npu.core.facts import Health
@@ -12,12 +13,15 @@ from pytest_npu.devices.lease import Lease
 _POLL = 2.0
 
 
-def wait_until_ready(lease: Lease, notifier: Notifier) -> Health:
+def wait_until_ready(lease: Lease, board: Board, notifier: Notifier) -> Health:
     device, ready = lease.device, lease.device.spec.ready
-    deadline = time.monotonic() + ready.wait
+    # After one full wait in vain, the cases that follow only look.
+    waited_in_vain = board.get("unready", device.name)
+    deadline = time.monotonic() + (0 if waited_in_vain else ready.wait)
     while obstacle := _obstacle(health := device.system.health(), ready):
         left = deadline - time.monotonic()
         if left <= 0:
+            board.put(True, "unready", device.name)
             raise FarmFault(
                 Cause.DEVICE_NOT_READY,
                 f"{device.name} was not ready after {ready.wait:g} s: {obstacle}",
@@ -26,6 +30,8 @@ def wait_until_ready(lease: Lease, notifier: Notifier) -> Health:
         notifier.remind(f"ready {device.name}", f"waiting for {device.name}: {obstacle}")
         lease.lost.wait(min(_POLL, left))
         lease.check()
+    if waited_in_vain:
+        board.put(False, "unready", device.name)
     return health
 
 

@@ -3,13 +3,15 @@
 import subprocess
 import threading
 import time
-from pathlib import Path
 
-from pytest_npu.core.errors import FarmFault
+from pytest_npu.core.board import Board
+from pytest_npu.core.errors import FarmFault, NpuError
+from pytest_npu.core.farm import Farm
 from pytest_npu.core.notifier import Notifier
 from pytest_npu.devices.lease import Lease
 
 _POLL = 0.5
+_LONGEST_ABSENCE = 60.0  # a phone reboots in less
 _RECOVER_AFTER = 5.0  # a cable that blinked needs no power cycle
 _RECOVER_TIMEOUT = 300.0
 
@@ -18,13 +20,16 @@ class Absence:
     """Watches for the device in the background, while its work goes to others."""
 
     def __init__(
-        self, lease: Lease, fault: FarmFault, patience: float, cwd: Path | None, notifier: Notifier
+        self, lease: Lease, fault: FarmFault, farm: Farm, board: Board, notifier: Notifier
     ) -> None:
+        patience = min(farm.lease.expires, _LONGEST_ABSENCE)
+        notifier.say(f"lost {lease.device.name}, which has {patience:g} s to return: {fault}")
         self.fault = fault
         self.returned = False
         self._lease = lease
         self._patience = patience
-        self._cwd = cwd
+        self._cwd = farm.file.parent if farm.file else None
+        self._board = board
         self._notifier = notifier
         self._deadline = time.monotonic() + patience
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -41,20 +46,23 @@ class Absence:
     def _watch(self) -> None:
         device = self._lease.device
         recover_at = time.monotonic() + min(_RECOVER_AFTER, self._patience / 2)
-        recover = device.spec.recover
+        # A device that someone else was using may be lost to us alone.
+        recover = () if self._lease.behind else device.spec.recover
         if recover:
             self._deadline += _RECOVER_TIMEOUT  # until the command has had its turn
         while not self.given_up:
             try:
                 device.reconnect()
                 self._lease.clean_up()
+                self._board.put(0, "recoveries", device.name)
                 self.returned = True
                 return
-            except FarmFault:
+            except (NpuError, OSError):  # the run, and its board, may have ended by now
                 time.sleep(_POLL)
             if recover and time.monotonic() >= recover_at:
-                self._recover(recover)
-                self._deadline = time.monotonic() + self._patience
+                if self._board.count("recoveries", device.name) == 1:  # else another worker's job
+                    self._recover(recover)
+                    self._deadline = time.monotonic() + self._patience
                 recover = ()
 
     def _recover(self, argv: tuple[str, ...]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,9 @@ from pytest_npu.core.case import Case, CaseKey
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.target import Target
 from pytest_npu.devices.pool import describe
-from pytest_npu.plugin.items import CASE, NO_TARGET, SuiteFile, failing_plainly
+from pytest_npu.plugin.items import CASE, NO_TARGET, CaseItem, SuiteFile, failing_plainly
 from pytest_npu.plugin.marker import Marker
-from pytest_npu.plugin.settings import is_worker
+from pytest_npu.plugin.settings import is_worker, usage_errors
 from pytest_npu.session.context import Context
 from pytest_npu.session.plan import check_patterns, plan_suite, suite_key
 
@@ -57,7 +58,12 @@ class Collection:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         value = _param(item)
         if isinstance(value, Case):
-            item.stash[CASE] = replace(value, key=replace(value.key, case=_own_name(item, value)))
+            # Read again, for a marker on one of the test's own parameters.
+            with usage_errors():
+                marker = Marker.read(item.iter_markers("npu"))
+            if marker.admits(value.target) and self._admits_model(marker, value.key.model):
+                key = replace(value.key, case=_own_name(item, value))
+                item.stash[CASE] = replace(value, key=key, device=marker.needs)
         elif value == NO_TARGET:
             item.stash[CASE] = None
         if value is not None:
@@ -65,11 +71,13 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if _param(item) != _NOT_HERE]
+        items[:] = [item for item in items if _param(item) is None or CASE in item.stash]
+        _keep_models_together(items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if session.testsfailed and not is_worker(self._config):
+        goes_on = is_worker(self._config) or self._config.option.continue_on_collection_errors
+        if session.testsfailed and not goes_on:
             return
         self._census = self._take_stock(session.items)
         self._context.board.once(lambda: self._census, "census")
@@ -111,7 +119,6 @@ class Collection:
                 CaseKey(suite, test.name, target.id, model),
                 target,
                 request=None,
-                device=marker.needs,
                 axes=context.manifest.axes(model) if model else {},
                 line=line,
             )
@@ -123,6 +130,11 @@ class Collection:
             self._notices[f"{suite}: {test.name} left out: it fits no target and model"] = None
         self._planned_for |= {case.target for case in cases}
         return cases
+
+    def _admits_model(self, marker: Marker, model: str) -> bool:
+        return not (model and marker.models) or model in self._context.manifest.select(
+            marker.models
+        )
 
     def _models(self, marker: Marker, where: str) -> list[str]:
         manifest, only = self._context.manifest, self._context.switches.models
@@ -141,7 +153,8 @@ class Collection:
         problems = [no_target_message(context)] if len(cases) < len(ours) else []
         notices = list(self._notices)
         # These can leave whole files unread, so what they held for a target is not known.
-        narrowed = getattr(self._config.option, "lf", False)
+        last_failed = getattr(self._config.option, "lf", False)
+        narrowed = last_failed and self._config.cache.get("cache/lastfailed", {})
         asked = context.selection.targets or context.selection.archs
         targets = context.targets if asked or cases else []
         selected = {case.target for case in cases.values()}
@@ -155,6 +168,17 @@ class Collection:
         for arch in context.selection.archs_not_among(targets):
             problems.append(f"no-device: no usable device has Hexagon v{arch}")
         return Census(cases, tuple(problems), tuple(notices))
+
+
+def _keep_models_together(items: list[pytest.Item]) -> None:
+    """A store that holds one model need not then be refilled for each case."""
+    places = [place for place, item in enumerate(items) if isinstance(item, CaseItem)]
+    groups: dict[object, list[pytest.Item]] = {}
+    for place in places:
+        case = items[place].stash[CASE]
+        groups.setdefault(case and (case.key.target, case.key.model), []).append(items[place])
+    for place, item in zip(places, chain.from_iterable(groups.values()), strict=True):
+        items[place] = item
 
 
 def _param(item: pytest.Item) -> object:

@@ -1,6 +1,7 @@
 """What pytest loads in every project: options, and hooks that wake the rest when it is needed."""
 
 from collections.abc import Generator, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,8 +32,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
     """Claims --soc last, since two plugins with one option would stop pytest."""
+    # Until then pytest takes its value for a path, and would look for conftests there.
+    paths = early_config.known_args_namespace.file_or_dir
+    for option, value in pairwise(args):
+        if option == "--soc" and value in paths:
+            paths.remove(value)
     yield
     try:
         _, unknown = parser.parse_known_and_unknown_args(["--soc=host"])

@@ -57,9 +57,17 @@ class _Handle:
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
 
+    @property
+    def _trial(self) -> Trial:
+        if TRIAL in self._item.stash:
+            return self._item.stash[TRIAL]
+        if self._item.config.option.setuponly:
+            pytest.skip("--setup-only takes no device")
+        pytest.fail("name npu_model or npu_device as an argument of the test", pytrace=False)
+
     @contextmanager
     def _leased(self) -> Iterator[Trial]:
-        trial = self._item.stash[TRIAL]
+        trial = self._trial
         with failing_plainly(), trial.watching():
             trial.begin()
             yield trial
@@ -76,7 +84,7 @@ class NpuModel(_Handle):
 
     @property
     def name(self) -> str:
-        return self._item.stash[TRIAL].case.key.model
+        return self._trial.case.key.model
 
     def generate(self, prompt: str | None = None, **keys: Any) -> Reply:
         """A crash, a CPU fallback or garbage of a kind not in `allow` fails the test."""
@@ -121,11 +129,11 @@ class NpuDevice(_Handle):
     @property
     def soc(self) -> str:
         """The part number, such as SM8650, or `host`."""
-        return self._item.stash[TRIAL].case.target.part
+        return self._trial.case.target.part
 
     @property
     def os(self) -> str:
-        return self._item.stash[TRIAL].case.target.os
+        return self._trial.case.target.os
 
     def run(
         self,
@@ -169,6 +177,6 @@ class NpuDevice(_Handle):
         return self._scratch
 
     def _remove_scratch(self) -> None:
-        if self._scratch and not (trial := self._item.stash[TRIAL]).fault:
+        if self._scratch and not (trial := self._trial).fault:
             with suppress(FarmFault):
                 trial.device.system.remove([self._scratch])

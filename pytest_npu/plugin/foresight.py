@@ -24,6 +24,8 @@ def will_collect_npu_tests(config: pytest.Config) -> bool:
 def _files(config: pytest.Config, path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
+    above = (folder for folder in path.parents if folder.is_relative_to(config.rootpath))
+    yield from (folder / "conftest.py" for folder in above)
     ignored = config.getini("norecursedirs")
     for folder, below, names in os.walk(path):
         is_environment = "pyvenv.cfg" in names

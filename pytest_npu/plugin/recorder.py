@@ -95,6 +95,10 @@ class Recorder:
         for target in dict.fromkeys(case.target for case in self._census.cases.values()):
             if not context.pool.eligible(target, DeviceNeeds()):
                 problems.append(f"no-device: {target.id} was asked for, but no device has it")
+        covered = {device.soc for device in context.devices if device.state == "ready"} - {None}
+        for device in context.devices if context.selection.devices else ():
+            if device.state != "ready" and device.soc not in covered:
+                problems.append(f"no-device: {device.name} was asked for, but is {device.state}")
         return problems
 
     def _unused_devices(self) -> list[str]:

@@ -14,26 +14,25 @@ from pytest_npu.session.trial import Trial
 
 
 def outcome_of(reports: list[pytest.TestReport], trial: Trial) -> tuple[Outcome, str]:
-    """With the reason of a skip or an xfail. A test's own failure becomes the trial's problem."""
+    """With the reason of a skip or an xfail."""
     if trial.fault:
         return "error", ""
     failed = next((report for report in reports if report.failed), None)
     skipped = next((report for report in reports if report.skipped), None)
     if skipped and not failed and hasattr(skipped, "wasxfail"):
         return "xfailed", skipped.wasxfail
-    if trial.learnt.problem:
-        return "failed", ""
-    if failed:
-        in_test = failed.when == "call" and trial.case.request is None
-        trial.learnt.problem = _own_problem(failed, trial, in_test)
-        return "failed" if in_test else "error", ""
+    if problem := trial.learnt.problem:
+        broke = trial.learnt.raised_by_test and problem.cause is Cause.UNKNOWN
+        return "error" if broke else "failed", ""
     if skipped:
         why = skipped.longrepr[2] if isinstance(skipped.longrepr, tuple) else ""
         return "skipped", why.removeprefix("Skipped: ")
     return "passed", ""
 
 
-def _own_problem(report: pytest.TestReport, trial: Trial, in_test: bool) -> Problem:
+def own_problem(report: pytest.TestReport, trial: Trial) -> Problem:
+    """Of an exception that is no fault of ours: the test's assertion, or a broken fixture."""
+    in_test = report.when == "call" and trial.case.request is None
     crash = getattr(report.longrepr, "reprcrash", None)
     model = trial.subject.bundle.model if trial.subject else None
     text = Masker(model.env if model else {}).text(crash.message if crash else report.longreprtext)

@@ -38,7 +38,7 @@ def context_of(config: pytest.Config) -> Context:
         option = config.option
         board = getattr(config, "workerinput", {}).get("npu_board")
         if is_worker(config) and board is None:
-            raise pytest.UsageError("these NPU tests need --soc to run under pytest-xdist")
+            pytest.fail("these NPU tests need --soc to run under pytest-xdist", pytrace=False)
         with usage_errors():
             context = Context(
                 _project(config),

@@ -21,6 +21,7 @@ from pytest_npu.runtimes.scan import number
 from pytest_npu.runtimes.transcript import Transcript
 
 TEXT_FILE = "text.txt"
+_DOWNLOADS = frozenset({".git", ".cache"})  # where a clone keeps second copies
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w+)\}")
 
 
@@ -41,6 +42,7 @@ class CommandRuntime(Runtime):
         read_options(model, Options)
         root = model_path(model)
         paths = [root] if source.is_file(root) else source.files_below(root)
+        paths = [path for path in paths if _DOWNLOADS.isdisjoint(path.parts[len(root.parts) :])]
         if not paths:
             raise absent(root)
         files = {path.relative_to(root.parent).as_posix(): path for path in paths}
@@ -62,6 +64,7 @@ class CommandRuntime(Runtime):
                 values["prompt_tokens"] = str(job.request.prompt_tokens)
             files = {PROMPT_FILE: request.prompt.encode()} if "prompt_file" in used else {}
             notes = _unheeded(request, used)
+        notes += _unsent(job, used)
         words = (
             _PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], word)
             for word in template.argv[1:]
@@ -76,10 +79,10 @@ class CommandRuntime(Runtime):
         text = None
         if "text" in patterns:
             text = output.take_reply(patterns["text"])
-        elif isinstance(job.request, Generate):
+        elif isinstance(job.request, Generate) and raw.exit_code == 0:
             text = output.take_stdout()
         found = {name: output.last(patterns[name]) for name in FIGURE_NAMES if name in patterns}
-        figures = known(**{name: number(match[1]) for name, match in found.items() if match})
+        figures = known(**{name: _figure(name, match) for name, match in found.items() if match})
         # What proves the NPU in a generation proves it in the runner's other programs too.
         proofs = (each.patterns.get("npu_proof") for each in templates.values())
         proof = patterns.get("npu_proof") or next(filter(None, proofs), None)
@@ -103,6 +106,15 @@ def _templates(runner: Runner) -> dict[str, CommandTemplate]:
     return templates
 
 
+def _figure(name: str, match: re.Match[str]) -> float | None:
+    value = number((match[1] or "").rstrip("% "))
+    if name != "npu_weight_share" or value is None:
+        return value
+    if match.string[match.end(1) - 1 :].lstrip("0123456789. ").startswith("%"):
+        value /= 100
+    return value if value <= 1 else None
+
+
 def _program(template: CommandTemplate) -> str:
     return re.sub(r"(?i)^.*[/\\]|\.exe$", "", template.argv[0])
 
@@ -116,6 +128,16 @@ def _generation_values(request: Generate) -> dict[str, str]:
         "temperature": f"{request.temperature:g}",
         "seed": str(request.seed),
     }
+
+
+def _unsent(job: Job, used: set[str]) -> tuple[str, ...]:
+    inputs = {"generate": ("prompt", "prompt_file"), "perplexity": ("text_file",)}
+    wanted = (("model",), inputs.get(job.request.check, ()))
+    return tuple(
+        f"the runner's argv has no {{{names[0]}}}, so the program is not told it"
+        for names in wanted
+        if names and used.isdisjoint(names)
+    )
 
 
 def _unheeded(request: Generate, used: set[str]) -> tuple[str, ...]:

@@ -20,7 +20,13 @@ class Transcript:
         self._echoes = [prompt for prompt in stripped if prompt]
 
     def take_stdout(self) -> str:
-        return self._streams[0].pop().rstrip("\n")
+        """All of it, but for an echo at its start."""
+        reply = self._streams[0].pop()
+        for echo in sorted(self._echoes, key=reply.find):
+            rest = reply.lstrip().removeprefix(echo)
+            if rest != reply.lstrip() and (len(echo) >= _SURE_ECHO or rest.startswith("\n")):
+                reply = rest.lstrip()
+        return reply.rstrip("\n")
 
     def take_reply(self, pattern: str) -> str | None:
         for pieces in self._streams:

@@ -13,6 +13,8 @@ from pytest_npu.session.execute import Loaded
 from pytest_npu.session.measure import over_parts, samples_of, typical
 from pytest_npu.session.trial import Trial
 
+_PUZZLING = (Cause.GARBAGE_OUTPUT, Cause.CRASH)
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -62,7 +64,7 @@ class Asking:
         """One measurement, on a device that is fit for it."""
         trial, ready = self.trial, self.trial.device.spec.ready
         assert trial.lease is not None
-        before = wait_until_ready(trial.lease, trial.context.notifier)
+        before = wait_until_ready(trial.lease, trial.context.board, trial.context.notifier)
         for sensor in unreadable_sensors(before, ready):
             trial.learnt.note(f"the {sensor} of {trial.device.name} is unreadable, so not awaited")
         done = trial.executor.ask(loaded, request, role, self.timeout, self.allow)
@@ -79,7 +81,7 @@ class Asking:
         """Tell a damaged NPU model from wrong files, by asking the reference once."""
         trial = self.trial
         model = trial.subject.bundle.model if trial.subject else None
-        puzzling = fault.cause in (Cause.GARBAGE_OUTPUT, Cause.CRASH)
+        puzzling = fault.cause in _PUZZLING
         if not (model and model.reference and model.backend == "npu" and puzzling):
             return fault
         opinion = self._opinion(model.reference, request, fault.cause)
@@ -90,6 +92,8 @@ class Asking:
         trial, target = self.trial, self.trial.case.target
         try:
             reference = trial.context.manifest.model(name, target)
+            if stale := trial.bundles.why_unbuilt(reference, target):
+                return f"the reference {name} could not be tried: {stale}"
             loaded = trial.load(trial.bundles.as_it_lies(reference, target), request)
             done = trial.executor.ask(loaded, request, "reference", self.timeout, self.allow)
         except (ProductFault, FarmFault, ConfigError) as error:
@@ -99,6 +103,8 @@ class Asking:
         trial.learnt.invocations.append(done.invocation)
         trial.learnt.reference_text = done.invocation.text
         if problem := done.invocation.problem:
+            if problem.cause not in (*_PUZZLING, Cause.MODEL_FILE):
+                return f"the reference {name} tells nothing: it fails as {problem.cause}"
             which = "the CPU reference" if reference.backend == "cpu" else "the reference"
             return f"{which} fails too: suspect the files or the template ({name}: {problem.cause})"
         works = "answers sanely" if isinstance(request, Generate) else "runs"

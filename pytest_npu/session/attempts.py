@@ -9,6 +9,7 @@ from tenacity import Retrying, retry_if_result, stop_after_attempt
 
 from pytest_npu.core.case import Case
 from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import FarmFault
 from pytest_npu.results.failure import write_report
 from pytest_npu.results.record import Attempt, CaseResult, Outcome
 from pytest_npu.session.bundles import Bundles
@@ -28,6 +29,7 @@ class CaseRun:
         self._case = case
         self._logs = CaseLogs(context.folder, case.key)
         self._unfit: set[str] = set()
+        self._took_down: set[str] = set()
         self._pushed = 0
         self._started = time.monotonic()
         self.attempts: list[Attempt] = []
@@ -50,7 +52,8 @@ class CaseRun:
             pushed_bytes=self._pushed,
             seconds=time.monotonic() - self._started,
         )
-        result = under_xfail(result, self._case.xfail, date.today())
+        if not trial.learnt.misconfigured:
+            result = under_xfail(result, self._case.xfail, date.today())
         if result.problem or trial.learnt.invocations:
             result = replace(result, logs=self._logs.path)
         if result.problem:
@@ -63,6 +66,10 @@ class CaseRun:
             body(trial)
         finally:
             trial.end()
+        if trial.fault and (model := trial.took_down):
+            if model in self._took_down:
+                trial.fault, trial.final = self._suspect(model, trial.fault), True
+            self._took_down.add(model)
         self._pushed += trial.learnt.pushed_bytes
         self.attempts.append(
             Attempt(
@@ -74,6 +81,19 @@ class CaseRun:
             )
         )
         return trial
+
+    def _suspect(self, model: str, last: FarmFault) -> FarmFault:
+        """Only twice in one case counts: one restart of a server cuts every device's run."""
+        target = self._case.target.id
+        suspicion = FarmFault(
+            Cause.DEVICE_LOST,
+            f"{model} is the suspect: a {target} device went down twice while it ran,"
+            " so no other is given it",
+            evidence=last.message,
+            fix="Run it by hand and watch the system log: it may exhaust memory or crash the DSP.",
+        )
+        self._context.board.put(suspicion, "suspect", model, target)
+        return suspicion
 
     def _deserves_another(self, trial: Trial) -> bool:
         if trial.fault is None or trial.final:

@@ -3,20 +3,32 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_npu.artifacts.build_stamp import read_stamp
 from pytest_npu.artifacts.builds import Builder, BuildOutcome
 from pytest_npu.artifacts.bundle import Bundle, make_bundle
-from pytest_npu.core.errors import ProductFault
+from pytest_npu.core.causes import Cause
+from pytest_npu.core.errors import ConfigError, ProductFault
 from pytest_npu.core.model import Model, Runner
 from pytest_npu.core.socs import Soc
 from pytest_npu.core.target import Target
 from pytest_npu.session.context import Context
 from pytest_npu.session.logs import file_name
 
+_OWN_PATHS = "give each target a variant with a `path` of its own"
+
 
 @dataclass(frozen=True)
 class Prepared:
     bundle: Bundle | ProductFault
     build: BuildOutcome = field(default_factory=BuildOutcome)
+
+    def confirm_build(self) -> None:
+        """Another job on this host may have built something else into the same path."""
+        model = self.bundle.model if isinstance(self.bundle, Bundle) else None
+        path = model.path if model and self.build.stamp else None
+        if isinstance(path, Path) and read_stamp(path) != self.build.stamp:
+            message = f"{path} was built anew by another job while this one used it"
+            raise ProductFault(Cause.BUILD_FAILED, message, fix=f"{_OWN_PATHS.capitalize()}.")
 
 
 class Bundles:
@@ -47,14 +59,28 @@ class Bundles:
             raise bundle
         return bundle
 
-    def build(self, model: Model, target: Target) -> BuildOutcome:
+    def why_unbuilt(self, model: Model, target: Target) -> str | None:
+        context = self._context
+        if model.build is None or not isinstance(model.path, Path):
+            return None
+        builder = Builder(model, target, context.hashes, context.notifier)
+        if model.path.exists() and not builder.without_building().notes:
+            return None
+        return f"`pytest-npu build --soc {target.id}` has yet to make it"
+
+    def build(self, model: Model, target: Target, logs: Path | None = None) -> BuildOutcome:
         context = self._context
         if model.build is None or not isinstance(model.path, Path):
             return BuildOutcome()
         builder = Builder(model, target, context.hashes, context.notifier, context.rules)
+        label = f"{model.name} for {target.id}"
+        first, command = context.board.once(lambda: (label, builder.command), str(model.path))
+        if command != builder.command:
+            message = f"{label} would be built into {model.path}, over {first}: {_OWN_PATHS}"
+            raise ConfigError(message, model.where)
         if not context.switches.build:
             return builder.without_building()
-        log = context.folder / "logs" / f"{file_name(f'build-{model.name}-{target.id}')}.txt"
+        log = (logs or context.folder / "logs") / f"{file_name(f'build {label}')}.txt"
         # Through the board, so that a build that failed is not tried again by each worker.
         return context.board.once(lambda: builder.ensure(log), "build", model.name, target.id)
 

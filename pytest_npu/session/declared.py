@@ -56,28 +56,28 @@ def _ask(asking: Asking, request: ModelRequest) -> Answer:
     return answer
 
 
-def _workload(asking: Asking, request: ModelRequest) -> str:
-    return workload_of([_in_subjects_window(asking, request)])
-
-
-def _in_subjects_window(asking: Asking, request: ModelRequest) -> ModelRequest:
+def _subjects_context(asking: Asking) -> int | None:
     subject = asking.trial.subject
     assert subject is not None
     assert subject.bundle.model is not None
-    return replace(request, context=request.context or subject.bundle.model.context)
+    return subject.bundle.model.context
+
+
+def _workload(asking: Asking, request: ModelRequest) -> str:
+    return workload_of([request, _subjects_context(asking)])
 
 
 def _reference_figures(asking: Asking, request: ModelRequest) -> Figures:
     trial = asking.trial
     bundle = trial.reference_bundle()
-    model, same_window = bundle.model, _in_subjects_window(asking, request)
-    assert model is not None
-    if same_window.context is None:
-        bundle = replace(bundle, model=replace(model, context=None))
+    assert bundle.model is not None
+    # The runtime derives the window from the request and the model's context: both must agree.
+    model = replace(bundle.model, context=_subjects_context(asking))
+    bundle = replace(bundle, model=model)
 
     def measure() -> Figures | ProductFault:
         try:
-            return asking.ask(trial.load(bundle, same_window), same_window, "reference").figures
+            return asking.ask(trial.load(bundle, request), request, "reference").figures
         except ProductFault as fault:
             return fault
 

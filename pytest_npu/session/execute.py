@@ -7,12 +7,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
+from pytest_npu.artifacts.build_tree import program_file
 from pytest_npu.artifacts.bundle import Bundle
 from pytest_npu.artifacts.staging import Staged
+from pytest_npu.artifacts.store import Store
 from pytest_npu.checks.sanity import split_reasoning
 from pytest_npu.checks.secrets import Masker
 from pytest_npu.core.causes import Cause
-from pytest_npu.core.errors import FarmFault, ProductFault, did_you_mean
+from pytest_npu.core.errors import ConfigError, FarmFault, ProductFault, did_you_mean
 from pytest_npu.core.figures import known
 from pytest_npu.core.output import RawOutput
 from pytest_npu.core.requests import Generate, ModelRequest, Run
@@ -74,6 +76,9 @@ class Executor:
         self.running = None
         with self._downloaded(launch, command.downloads) as downloads:
             reading = runtime.parse(job, replace(raw, downloads=downloads))
+        # Before evidence is clipped from it, which could leave half a secret.
+        mask = Masker(launch.env).text
+        reading = replace(reading, log=mask(reading.log))
         on_cpu = job.model.backend == "cpu"
         process = Process(command.argv[0], raw, reading.log, timeout, reading.stage, on_cpu)
         problem = self._judge(process, runtime.kind) or judge_reading(job, reading, runtime)
@@ -81,7 +86,6 @@ class Executor:
         if reading.text is not None and not problem:
             sanity, problem = judge_text(job, reading.text, allow)
         reasoning, answer = split_reasoning(reading.text or "")
-        mask = Masker(launch.env).text
         invocation = self._record(launch, raw, role, problem)
         invocation = replace(
             invocation,
@@ -106,21 +110,22 @@ class Executor:
         """A program whose output we do not parse. Even if not `judged`, it must end in time."""
         raw = self._run(launch)
         text = (raw.stdout + raw.stderr).decode(errors="replace").replace("\r\n", "\n")
-        process = Process(PurePath(launch.argv[0]).name, raw, text, launch.timeout)
+        masked = Masker(launch.env).text(text)
+        process = Process(PurePath(launch.argv[0]).name, raw, masked, launch.timeout)
         problem = self._judge(process, runtime) if judged or raw.ended_for else None
-        kept = Masker(launch.env).text(text)[-_KEPT_OF_A_PROGRAMS_OUTPUT:]
+        kept = masked[-_KEPT_OF_A_PROGRAMS_OUTPUT:]
         return Executed(
             replace(self._record(launch, raw, "subject", problem), text=kept), raw, text
         )
 
     def fresh_folder(self) -> PurePath:
-        return self._system.workdir / "work" / secrets.token_hex(6)
+        return Store(self._lease.device).work / secrets.token_hex(6)
 
     def _launch(
         self, loaded: Loaded, command: Command, own_env: Mapping[str, str], timeout: float
     ) -> Launch:
         staged, (name, *args) = loaded.staged, command.argv
-        program = staged.programs.get(name) or staged.programs.get(f"{name}.exe")
+        program = program_file(name, staged.programs, loaded.bundle.target.os)
         if program is None:
             runner = loaded.bundle.runner.name
             raise ProductFault(
@@ -132,7 +137,7 @@ class Executor:
         # FastRPC splits this on `;` on every system. Ours come first, ahead of any stale skel.
         skels = [*map(str, staged.library_path), env.get("ADSP_LIBRARY_PATH")]
         return Launch(
-            argv=(str(program), *args),
+            argv=(str(staged.programs[program]), *args),
             cwd=self.fresh_folder(),
             timeout=timeout,
             env=env | {"ADSP_LIBRARY_PATH": ";".join(filter(None, skels))},
@@ -205,6 +210,10 @@ def _job(loaded: Loaded, request: ModelRequest, part: int) -> Job:
     bundle, staged = loaded.bundle, loaded.staged
     assert bundle.model is not None
     assert bundle.layout is not None
+    runner = bundle.runner
+    if request.check not in runtime_for(runner.kind).programs(runner):
+        message = f"the runner {runner.name!r} ({runner.kind}) has no {request.check}"
+        raise ConfigError(message, runner.where)
     if not staged.programs:
         raise ProductFault(Cause.WRONG_EXECUTABLE, f"runner {bundle.runner.name!r} has no program")
     programs, folder = frozenset(staged.programs), staged.library_path[0]

@@ -93,7 +93,8 @@ def judge_reading(job: Job, reading: Reading, runtime: Runtime) -> Problem | Non
             Cause.CPU_FALLBACK,
             "the model has `backend: npu`, but nothing in the output shows that the NPU ran",
             fix="Check that the runner has its NPU backend and the model was made for it; a"
-            " `command` runner needs `npu_proof`. To test the CPU, set `backend: cpu`.",
+            " `command` runner needs `npu_proof`, and `text` if the proof is on stdout. To test"
+            " the CPU, set `backend: cpu`.",
         )
     return None
 

@@ -24,8 +24,6 @@ from pytest_npu.session.execute import Executed, Executor, Loaded
 from pytest_npu.session.judge import problem_of
 from pytest_npu.session.logs import CaseLogs
 
-_TAKEDOWNS_TO_SUSPECT = 2
-
 
 @dataclass
 class Learnt:
@@ -41,6 +39,8 @@ class Learnt:
     reference_text: str | None = None
     comparison: Comparison | None = None
     problem: Problem | None = None  # the product's fault
+    raised_by_test: bool = False  # the problem is an exception in the test's own code
+    misconfigured: bool = False  # the problem is a mistake in the user's files
 
     def note(self, *notes: str) -> None:
         self.notes |= dict.fromkeys(notes)
@@ -61,6 +61,7 @@ class Trial:
         self.learnt = Learnt()
         self.fault: FarmFault | None = None
         self.final = False  # whether the fault is one that another attempt cannot cure
+        self.took_down: str | None = None  # the model that ran when the device was lost
         self.lease: Lease | None = None
         self.subject: Loaded | None = None
         self._logs = logs
@@ -76,6 +77,7 @@ class Trial:
         try:
             yield
         except ConfigError as error:
+            self.learnt.misconfigured = True
             fault = ProductFault(
                 Cause.MODEL_FILE, str(error), fix="Correct the file that is named."
             )
@@ -98,7 +100,8 @@ class Trial:
         with self.watching():
             # Before an export of hours, see that there is somewhere to run it.
             pool.require(case.target, case.device, self._avoid)
-            self._refuse_suspect()
+            if suspicion := self.context.board.get("suspect", case.key.model, case.target.id):
+                raise suspicion
             bundle = self._subject_bundle()
             if bundle:
                 self.preflight(bundle, self._fixed_request)
@@ -109,21 +112,34 @@ class Trial:
             )
             if bundle:
                 self.subject = self.load(bundle, self._fixed_request)
+            if case.key.model:
+                self.bundles.of_model(case.key.model, case.target).confirm_build()
 
     def end(self) -> None:
         """Give the device back. A result counts only if the lease held to the end."""
         lease = self.lease
-        if lease is None or self._link_is_down:
+        if lease is None:
             return
         try:
-            lease.release()
+            if not self._link_is_down:
+                lease.release()
+                lease.check()
         except FarmFault as fault:
-            self.lose_link(fault)
-            # A crash or a wrong answer is never retried, whatever happens to the link after it.
-            if self.learnt.problem is None:
-                self.fault = self.fault or fault
-        with suppress(FarmFault), self.watching():
-            lease.check()
+            self.fault = self.fault or fault
+            if not lease.lost.is_set():
+                self.lose_link(fault)
+        # A crash or a wrong answer is never retried, whatever happens to the link after it.
+        if self.learnt.problem and not lease.lost.is_set():
+            self.fault = None
+
+    def require_a_process(self) -> None:
+        if self.case.key.model and not self.learnt.invocations and not self.learnt.problem:
+            with self.watching():
+                raise ProductFault(
+                    Cause.NO_RESULT,
+                    f"the test never ran {self.case.key.model}, so it shows nothing about it",
+                    fix="Call the model, skip the test, or ask for `npu_device` alone.",
+                )
 
     def lose_link(self, fault: FarmFault) -> None:
         if self.lease and not self._link_is_down:
@@ -217,22 +233,4 @@ class Trial:
         if self.lease is None or fault.cause is not Cause.DEVICE_LOST or self.lease.lost.is_set():
             return
         self.lose_link(fault)
-        if model := self.executor.running:
-            count = self.context.board.count("takedowns", model, self.case.target.id)
-            if count >= _TAKEDOWNS_TO_SUSPECT:
-                self.fault, self.final = self._suspect(model, fault.message), True
-
-    def _refuse_suspect(self) -> None:
-        model = self.case.key.model
-        count = self.context.board.get("takedowns", model, self.case.target.id) or 0
-        if count >= _TAKEDOWNS_TO_SUSPECT:
-            raise self._suspect(model, "")
-
-    def _suspect(self, model: str, evidence: str) -> FarmFault:
-        return FarmFault(
-            Cause.DEVICE_LOST,
-            f"{model} is the suspect: a {self.case.target.id} device went down twice while it"
-            " ran, so no other is given it",
-            evidence=evidence,
-            fix="Run it by hand and watch the system log: it may exhaust memory or crash the DSP.",
-        )
+        self.took_down = self.executor.running

@@ -123,3 +123,43 @@ def test_a_container_is_known_to_escape_the_cap(project):
     argv = ["sh", "-c", ': docker run image; echo model >"$0"', "{path}"]
     project.scripted({"tiny": {"path": "../built/tiny.bin", "build": {"argv": argv}}})
     assert "beyond the memory cap" in project.cli("build", "--soc", "8gen3").out
+
+
+def test_two_socs_cannot_share_the_path_of_a_build_that_tells_them_apart(project, builds):
+    project.scripted(built())
+    ended = project.cli("build", "--soc", "8gen3,8elite")
+    assert (ended.status, builds()) == (2, ["SM8650 v75"])
+    assert "a variant with a `path` of its own" in ended.out
+
+
+def test_a_model_that_another_job_built_anew_is_not_used(project, builds, phone):
+    project.scripted(built())
+    project.write(
+        "test_it.py",
+        f"""
+        import subprocess
+
+        def test_first(npu_model):
+            build = [{str(project.programs / "pytest-npu")!r}, "build", "--soc", "8elite"]
+            subprocess.run(build, check=True)
+
+        def test_second(npu_model):
+            npu_model.generate("Hi")
+        """,
+    )
+    first, second = project.pytest("--soc", "8gen3", "test_it.py").cases.values()
+    assert (first.outcome, second.problem.cause) == ("passed", "build-failed")
+
+
+def test_its_folder_and_settings_count_but_a_rotated_token_does_not(project, builds):
+    project.write("other/export.py", EXPORT)
+    project.write("other/builds.txt", "")
+
+    def builds_again(token="one-0123456789", bits="8", **keys):
+        project.scripted(built(env={"API_KEY": "${TOKEN}", "KEY_BITS": bits}, **keys))
+        return "built in" in project.cli("build", "--soc", "8gen3", env={"TOKEN": token}).out
+
+    assert builds_again(bits="1616")
+    assert not builds_again(bits="1616", token="two-0123456789")
+    assert builds_again(bits="1604")
+    assert builds_again(bits="1604", cwd="../other")

@@ -77,7 +77,7 @@ def test_run_judges_any_program_of_a_runner(project, phone):
     project.write("runner/ops", '#!/bin/sh\necho "$1"\nexit $2\n').chmod(0o755)
 
     def ops(*arguments):
-        return {"run": {"runner": "scripted", "argv": ["ops", *arguments]}}
+        return {"run": {"runner": "scripted", "argv": ["./ops", *arguments]}}
 
     project.suite(
         {
@@ -218,3 +218,58 @@ def test_falling_back_to_the_cpu_is_no_fault_of_a_cpu_model(project):
     project.suite()
     cpu, npu = project.pytest("--soc", "host").cases.values()
     assert (cpu.outcome, npu.problem.cause) == ("passed", "cpu-fallback")
+
+
+def test_a_reference_is_scored_in_the_subjects_window(project):
+    argv = ["scripted_llm", "perplexity", "{model}", "{context}", "{text_file}"]
+    runner = {"perplexity": {"argv": argv, "perplexity": r"PPL = (\S+)"}}
+    plain = {"script": "ppl=$input", "backend": "cpu"}
+    models = {"it": plain | {"context": 2048, "reference": "ref"}, "ref": plain | {"context": 64}}
+    project.scripted(models, runner=runner)
+    project.write("suites/text.txt", "Some text.")
+    rise = {"perplexity": {"text": "text.txt"}, "expect": {"perplexity": {"max_rise": "5%"}}}
+    project.suite({"rise": rise}, models="it")
+
+    subject, reference = project.pytest("--soc", "host").run.attempts[0].invocations
+
+    assert subject.figures["perplexity"] == reference.figures["perplexity"]
+
+
+def test_a_command_with_no_text_pattern(project):
+    generate = {
+        "argv": ["scripted_llm", "generate", "{model}", "{prompt}"],
+        "npu_weight_share": r"(\d+)% of",
+    }
+    scripts = {
+        "echoes": 'echo "$input"; echo "It is Lyon."; echo "95% of it" >&2; exit 0',
+        "barely": 'echo "It is Paris."; echo "5% of it" >&2; exit 0',
+        "mostly": 'echo "It is Paris."; echo "95% of it" >&2; exit 0',
+        "fails": "echo '<E> Using newer context binary on old SDK'; exit 1",
+    }
+    models = {name: {"script": script, "backend": "cpu"} for name, script in scripts.items()}
+    project.scripted(models, runner={"generate": generate})
+    expect = {"contains": "Paris", "npu_weight_share": {"min": "90%"}}
+    project.suite({"it": {"generate": {"prompt": "Is it Paris or Lyon?"}, "expect": expect}})
+    project.write("test_it.py", "def test_bench(npu_model): npu_model.bench()")
+
+    ended = project.pytest("--soc", "host", "-k", "not test_bench or mostly")
+
+    *causes, lacking = (result.problem for result in ended.cases.values())
+    assert [problem and problem.cause for problem in causes] == [
+        "expectation",
+        "expectation",
+        None,
+        "sdk-version-mismatch",
+    ]
+    assert "has no bench" in lacking.message
+
+
+def test_no_xfail_hides_a_mistake_in_the_manifest_and_no_clip_bares_a_secret(project):
+    secret = "hf_" + "abcdefghij" * 4
+    leaks = {"script": f'echo "{"x" * 180} $HF_TOKEN"; exit 0', "env": {"HF_TOKEN": secret}}
+    project.scripted({"typo": {"options": {"nonsense": 1}}, "leaks": leaks})
+    xfail = {"cause": "model-file", "reason": "not exported yet", "expires": "2999-01-01"}
+    project.suite({"capital": CAPITAL | {"xfail": xfail}})
+    ended = project.pytest("--soc", "host")
+    assert [result.outcome for result in ended.cases.values()] == ["failed", "failed"]
+    assert "hf_abc" not in ended.out

@@ -154,8 +154,8 @@ def test_a_model_that_takes_a_phone_down_twice_is_the_suspect(project, phone):
 
     assert [(result.outcome, result.attempts) for result in cases.values()] == [
         ("error", 2),
-        ("passed", 1),
         ("error", 1),
+        ("passed", 1),
         ("passed", 1),
     ]
     assert "killer is the suspect" in cases["b[8gen3-killer]"].problem.message
@@ -183,3 +183,72 @@ def test_a_python_test_runs_again_from_its_start_after_the_recover_command(proje
     ended = job.finish()
     assert "1 passed" in ended.out
     assert (project.root / "starts.txt").read_text() == "xx"
+
+
+def test_a_wrong_answer_is_not_retried_when_the_link_drops_after_it(project, phone):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        @pytest.fixture
+        def slow_teardown(npu_device):
+            yield
+            npu_device.run(["sh", "-c", "touch /data/local/tmp/started; sleep 600"])
+
+        def test_it(slow_teardown):
+            assert "Paris" in "Lyon"
+        """,
+    )
+    job = project.start("pytest", "--soc", "8gen3")
+    job.wait_for((phone.tmp / "started").exists)
+    phone.restart()
+    case = job.finish().case
+    assert (case.outcome, case.problem.cause, case.attempts) == ("failed", "expectation", 1)
+
+
+def test_after_ctrl_c_a_fixture_is_torn_down_under_the_lease(project, phone):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        @pytest.fixture
+        def device(npu_device):
+            yield npu_device
+            npu_device.run(["cp", "/data/local/tmp/pytest-npu/lease", "/data/local/tmp/seen"])
+
+        def test_it(device):
+            raise KeyboardInterrupt
+        """,
+    )
+    assert project.pytest("--soc", "8gen3").status == 2
+    assert "holder" in (phone.tmp / "seen").read_text()
+    assert_left_clean(phone)
+
+
+def test_one_restart_of_the_server_makes_no_model_a_suspect(project, phone_lab):
+    phones = [phone_lab.add_phone(), phone_lab.add_phone()]
+    project.scripted({"tiny": HANGS_ONCE("/data/local/tmp")})
+    project.suite({name: {"generate": {"prompt": "Hi"}} for name in "abcd"})
+    job = project.start("pytest", "--soc", "8gen3", "-n", "2")
+    job.wait_for(lambda: all((phone.tmp / "started").exists() for phone in phones))
+    phone_lab.restart_server()
+    assert job.finish().status == 0
+
+
+def test_a_job_that_only_waits_recovers_nothing(project, phone_lab, phone):
+    own_server = phone_lab.add_server()
+    project.scripted({"tiny": HANGS_ONCE("/data/local/tmp")})
+    project.suite()
+    project.start("pytest", "--soc", "8gen3").wait_for((phone.tmp / "started").exists)
+    device = {"adb": phone.serial, "recover": ["touch", "power-cycled"]}
+    farm = {"adb_servers": own_server.address, "devices": {"s24": device}}
+    project.write("waiter.yaml", farm | {"lease": {"expires": "2s"}})
+
+    waiter = project.start("pytest", "--npu-devices", "waiter.yaml")
+    waiter.wait_for("is held by")
+    own_server.kill()
+
+    assert waiter.finish().case.problem.cause == "device-lost"
+    assert not (project.root / "power-cycled").exists()

@@ -99,6 +99,7 @@ def test_a_requested_soc_with_no_device_is_an_error_beside_one_that_passes(proje
         (["--soc", "v73"], "no usable device has Hexagon v73"),
         (["--soc", "8gen3"], "no usable 8gen3 device"),
         (["--soc", "host,xelite"], "xelite was asked for, but no test and model fits it"),
+        (["--soc", "host,xelite", "--lf"], "xelite was asked for"),
         (["--soc", "host", "--npu-model", "tinny"], "matches no model"),
         (["--soc", "host", "--npu-device", "s24"], "no device is named 's24'"),
         ([], "no target was found"),
@@ -156,3 +157,12 @@ def test_a_result_that_another_plugin_swallows_is_missed(project):
     ended = project.pytest("--soc", "host")
     assert ended.status == 1
     assert "no result came for suites/main.npu.yaml::capital[host-two]" in ended.out
+
+
+def test_a_named_device_that_is_absent_is_missed(project):
+    project.scripted()
+    project.suite()
+    project.write("devices.yaml", {"devices": {"s24": {"adb": "R5CX00AAAAA", "soc": "8gen3"}}})
+    ended = project.pytest("--npu-device", "host,s24")
+    assert (ended.status, ended.case.outcome) == (1, "passed")
+    assert "s24 was asked for, but is unreachable" in ended.out

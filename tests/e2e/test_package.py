@@ -23,10 +23,9 @@ def run(*argv):
 def install(project, version, *requirements):
     python = toolchain.conda_package(f"python={version}") / "bin/python"
     environment = project.root.parent / "venv"
-    run(python, "-m", "venv", "--without-pip", environment)
+    run(python, "-m", "venv", environment)
     project.programs = environment / "bin"
-    pip = (sys.executable, "-m", "pip", "--python", environment / "bin/python")
-    run(*pip, "install", "--quiet", "--no-compile", *requirements)
+    run(project.programs / "pip", "install", "--quiet", "--no-compile", *requirements)
 
 
 def assert_the_main_job_runs(project, board, *arguments):

@@ -95,6 +95,19 @@ def test_a_fault_fails_the_test_however_the_test_handles_it(project):
         def test_misspelt_key(npu_model):
             npu_model.generate("Hello", max_token=3)
 
+        @pytest.mark.npu(models="good")
+        def test_nothing_ran(npu_model):
+            pass
+
+        @pytest.mark.npu(models="good")
+        def test_subtests(npu_model, subtests):
+            with subtests.test():
+                assert "Lyon" in npu_model.generate("Hello").text
+
+        @pytest.mark.parametrize("n", [pytest.param(1, marks=pytest.mark.npu(soc="8elite"))])
+        def test_marked_parameter(npu_device, n):
+            raise AssertionError
+
         @pytest.mark.xfail(reason="hides nothing")
         @pytest.mark.npu(tags="perf")
         def test_farm_fault(npu_device):
@@ -110,9 +123,11 @@ def test_a_fault_fails_the_test_however_the_test_handles_it(project):
         "test_swallowed[host-crashes]": ("failed", "crash"),
         "test_own_assertion[host-good]": ("failed", "expectation"),
         "test_misspelt_key[host-good]": ("failed", "expectation"),
+        "test_nothing_ran[host-good]": ("failed", "no-result"),
+        "test_subtests[host-good]": ("failed", "expectation"),
         "test_farm_fault[host]": ("error", "no-device"),
     }
-    assert "5 failed, 1 error" in ended.out
+    assert "8 failed, 1 error" in ended.out
     assert "did you mean 'max_tokens'" in ended.out
 
 
@@ -164,3 +179,26 @@ def test_a_misspelt_marker_names_its_line(project):
     ended = project.pytest("--soc", "host")
     assert ended.status == 2
     assert "test_it.py:2: the npu marker has no 'socs'; did you mean 'soc'?" in ended.out
+
+
+def test_pytests_other_modes_meet_no_internal_error(project):
+    project.write("pytest.ini", "[pytest]\ntestpaths = t")
+    project.write(
+        "t/conftest.py",
+        """
+        import pytest
+
+        def pytest_addoption(parser):
+            parser.addoption("--mine", action="store_true")
+
+        @pytest.fixture
+        def name(npu_device):
+            return npu_device.name
+        """,
+    )
+    project.write("t/below/test_it.py", "def test_it(name): assert name == 'host'")
+    assert "1 skipped" in project.pytest("--soc", "host", "--mine", "--setup-only").out
+    assert "no target was found" in project.pytest("-n", "1", "t/below").out
+    project.write("t/test_broken.py", "import nothing_of_that_name")
+    ended = project.pytest("--soc", "host", "--continue-on-collection-errors")
+    assert (ended.status, ended.case.outcome) == (1, "passed")

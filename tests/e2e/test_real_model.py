@@ -18,10 +18,13 @@ def test_smollm2_answers_is_measured_and_shows_what_four_bits_cost(project, phon
     for quant in ("f16", "q8_0", "q4_0"):
         (project.root / f"artifacts/models/smol-{quant}.gguf").symlink_to(toolchain.smollm2(quant))
 
+    accuracy = project.root / "suites/accuracy.npu.yaml"
+    accuracy.write_text(accuracy.read_text().partition("overrides:")[0])  # 5% for Q4_0 too
+
     chosen = "q8_0 or (q4_0 and (capital or rise))"
     ended = project.pytest("--soc", "8gen3", "suites/", "-k", chosen, "--junitxml=out.xml")
 
-    assert ended.status == 0
+    assert "1 failed, 5 passed" in ended.out
     properties = {
         case.get("name"): {one.get("name"): one.get("value") for one in case.iter("property")}
         for case in ET.parse(project.root / "out.xml").iter("testcase")

@@ -111,3 +111,29 @@ def test_files_on_the_device_are_used_in_place(project, phone):
     assert "unknown" in {finding.severity for finding in there.findings}
     assert cases["capital[8gen3-absent]"].problem.cause == "model-file"
     assert model.read_text() == "reply='Paris, from here.'\n"
+
+
+def test_a_runner_on_the_device_is_never_one_that_we_left_there(project, phone):
+    project.scripted()
+    project.suite()
+    assert project.pytest("--soc", "8gen3").status == 0
+    (phone.tmp / "unrelated").touch()
+    project.scripted(runner={"android": {"device": "/data/local/tmp"}})
+    assert project.pytest("--soc", "8gen3").case.problem.cause == "wrong-executable"
+
+
+def test_a_workdirs_own_folders_are_left_alone_and_each_model_is_pushed_once(project, phone):
+    precious = [phone.tmp / "home" / name / "precious" for name in ("tmp", "work", "store")]
+    for file in precious:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    device = {"adb": phone.serial, "workdir": "/data/local/tmp/home", "store_max": "1.5MiB"}
+    project.write("devices.yaml", {"devices": {"s24": device}})
+    project.scripted({name: padded(MIB, name) for name in "ab"})
+    project.suite({name: {"generate": {"prompt": "Hi"}} for name in "xy"})
+
+    pushes = [result.pushed_bytes > 0 for result in project.pytest().cases.values()]
+    project.cli("clean")
+
+    assert pushes == [True, False, True, False]
+    assert all(file.exists() for file in precious)

@@ -31,7 +31,7 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 class HostSystem:
     def __init__(self, workdir: str | None = None) -> None:
-        self._workdir = Path(workdir or platformdirs.user_cache_path("pytest-npu") / "host")
+        self._workdir = Path(workdir or platformdirs.user_cache_path("pytest-npu"))
         everyones = os.environ["PROGRAMDATA"] if sys.platform == "win32" else "/var/tmp"
         self._shared = Path(everyones, "pytest-npu")
 
@@ -120,8 +120,13 @@ class HostSystem:
 
     def read_lease(self) -> LeaseView:
         with self._locked():
-            # No boot id: every holder is on this machine, and a reboot winds this clock back.
-            return LeaseView(self._read_shared("lease"), "host", time.monotonic())
+            text = self._read_shared("lease")
+        if sys.platform == "linux":  # as a job that reaches this machine over SSH sees them
+            with suppress(OSError):
+                boot_id = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")
+                return LeaseView(text, boot_id.strip(), time.clock_gettime(time.CLOCK_BOOTTIME))
+        # No boot id is needed, since a reboot winds this clock back.
+        return LeaseView(text, "host", time.monotonic())
 
     def swap_lease(self, expected: str | None, new: str | None) -> bool:
         with self._locked():
@@ -148,8 +153,8 @@ class HostSystem:
         file.unlink(missing_ok=True)
         if text is not None:
             with disk_faults(), file.open("x", encoding="ascii") as stream:
-                stream.write(text)
-            file.chmod(0o644)
+                stream.write(f"{text}\n")
+            file.chmod(0o666)
 
 
 def _chip_facts() -> dict[str, str]:

@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path, PurePath, PurePosixPath
 from stat import S_ISREG
 
@@ -29,9 +28,11 @@ class PosixSystem:
         self._shell = Shell(transport, dialect)
         self._workdir = PurePosixPath(re.sub("^~(/+|$)", "", workdir or "pytest-npu"))
 
-    @cached_property
+    @property
     def workdir(self) -> PurePath:
-        return self._workdir if self._workdir.is_absolute() else self._home() / self._workdir
+        if not self._workdir.is_absolute():
+            self._workdir = self._home() / self._workdir
+        return self._workdir
 
     def _home(self) -> PurePosixPath:
         """Where a relative `workdir` starts."""
