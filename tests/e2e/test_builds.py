@@ -140,6 +140,7 @@ def test_a_model_that_another_job_built_anew_is_not_used(project, builds, phone)
         import subprocess
 
         def test_first(npu_model):
+            npu_model.generate("Hi")
             build = [{str(project.programs / "pytest-npu")!r}, "build", "--soc", "8elite"]
             subprocess.run(build, check=True)
 

@@ -15,6 +15,10 @@ import yaml
 
 from pytest_npu.results.journal import read_run
 
+# Without bytecode, each of these many processes would compile the whole package again.
+_NOT_INHERITED = ("PYTEST_", "NPU_", "PYTHONDONTWRITEBYTECODE")
+_ONLY_SLOW_THE_START = ("hypothesispytest", "anyio", "huggingface_hub")
+
 SCRIPTED_RUNNER = {
     "kind": "command",
     "android": "../runner",
@@ -138,10 +142,10 @@ class UserProject:
         self.write("suites/main.npu.yaml", {"cases": cases or {"capital": CAPITAL}, **keys})
 
     def start(self, program, *args, env=None):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "NPU_"))}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         argv = [self.programs / program, *map(str, args)]
         if program == "pytest":
-            argv += ["-p", "no:hypothesispytest"]  # it only slows the start
+            argv += [f"-pno:{plugin}" for plugin in _ONLY_SLOW_THE_START]
         log = self._scratch / f"job-{len(self._jobs)}.log"
         self._jobs.append(Job(argv, self.root, inherited | self.env | (env or {}), log))
         return self._jobs[-1]
