@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from importlib.metadata import entry_points
 
 from benchmarks.bench import greetings, in_turn, passing, phone_lab, project, timed
 from benchmarks.ssh import openssh
@@ -15,14 +16,12 @@ CASES = 50
 def start_up():
     with project() as unrelated:
         unrelated.write("test_it.py", "def test_it(): assert True")
-        run = partial(subprocess.run, cwd=unrelated.root, check=True, capture_output=True)
+        run = partial(subprocess.run, cwd=unrelated.root, env={}, check=True, capture_output=True)
         # Other installed plugins would only add noise.
-        env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        command = [sys.executable, "-m", "pytest", "-q"]
+        others = [point.name for point in entry_points(group="pytest11") if point.name != "npu"]
+        command = [sys.executable, "-m", "pytest", "-q", *(f"-pno:{name}" for name in others)]
         ours, bare = in_turn(
-            41,
-            lambda: timed(partial(run, env=env), [*command, "-p", "npu"]),
-            lambda: timed(partial(run, env=env), command),
+            61, partial(timed, run, command), partial(timed, run, [*command, "-pno:npu"])
         )
     print(f"start: {1000 * ours:.0f} ms, without the plugin {1000 * bare:.0f} ms")
 

@@ -42,6 +42,8 @@ def pytest_load_initial_conftests(
         if option == "--soc" and value in paths:
             paths.remove(value)
     yield
+    if not any(word.startswith(("--soc", "-h", "--help", "@")) for word in args):
+        return  # asking who owns it takes a second parse
     try:
         _, unknown = parser.parse_known_and_unknown_args(["--soc=host"])
     except pytest.UsageError:
