@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib import import_module
 
-NAMES = ("overhead", "staging", "ssh", "farm", "scale", "diagnosis", "inspection", "sanity", "gate")
+NAMES = ("overhead", "staging", "farm", "scale", "diagnosis", "inspection", "sanity", "gate")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is named {min(unknown)}; there are: {', '.join(NAMES)}")

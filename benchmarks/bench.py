@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager, redirect_stdout
@@ -14,6 +15,7 @@ from tests.lab.android import PhoneLab
 
 
 def timed(work, *arguments):
+    os.sync()  # or it would pay for writing out what the work before it left in the page cache
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started
@@ -53,3 +55,9 @@ def passing(run, *arguments):
 def greetings(count):
     matrix = {"n": list(range(count))}
     return {"case-{n}": {"matrix": matrix, "generate": {"prompt": "Hello"}}}
+
+
+def openssh(program, lab, *arguments, text=""):
+    options = [f"Port={lab.port}", f"UserKnownHostsFile={lab.known_hosts}", "IdentitiesOnly=yes"]
+    command = [program, "-F", "none", "-i", lab.key, *(f"-o{option}" for option in options)]
+    subprocess.run([*command, *arguments], input=text.encode(), check=True, capture_output=True)

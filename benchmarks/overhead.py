@@ -6,8 +6,7 @@ import sys
 from functools import partial
 from importlib.metadata import entry_points
 
-from benchmarks.bench import greetings, in_turn, passing, phone_lab, project, timed
-from benchmarks.ssh import openssh
+from benchmarks.bench import greetings, in_turn, openssh, passing, phone_lab, project, timed
 from tests.lab import sshd, windows
 
 CASES = 50
@@ -52,7 +51,7 @@ def android():
         ours, theirs = in_turn(
             3,
             partial(each_later_case, user, "8gen3"),
-            lambda: sum(timed(run, shell) for _ in range(CASES)) / CASES,
+            lambda: timed(lambda: [run(shell) for _ in range(CASES)]) / CASES,
         )
     report("Android", ours, "adb shell", theirs)
 

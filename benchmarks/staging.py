@@ -10,8 +10,7 @@ from tempfile import mkdtemp
 
 import psutil
 
-from benchmarks.bench import in_turn, passing, phone_lab, project, timed
-from benchmarks.ssh import openssh
+from benchmarks.bench import in_turn, openssh, passing, phone_lab, project, timed
 from pytest_npu.artifacts.bundle import make_bundle
 from pytest_npu.artifacts.hashing import HashCache
 from pytest_npu.artifacts.staging import Stager

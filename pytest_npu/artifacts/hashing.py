@@ -15,7 +15,7 @@ from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.units import MIB
 
-_CHUNK = 4 * MIB
+_CHUNK = MIB
 # Clocks of file systems are coarse: a file this fresh can change again and keep its times.
 _SETTLED_NS = 2 * 10**9
 
