@@ -2,7 +2,7 @@
 
 import argparse
 
-from pytest_npu.artifacts.builds import BuildOutcome
+from pytest_npu.artifacts.build_command import BuildOutcome
 from pytest_npu.cli.common import add_soc_option
 from pytest_npu.cli.context import context_of
 from pytest_npu.core.errors import ConfigError

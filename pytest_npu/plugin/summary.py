@@ -24,7 +24,9 @@ def write_summary(
     terminal.section("npu")
     if results:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_OF_A_LOG
-        terminal.write_line(render(results, width).rstrip())
+        # Singly, since pytest escapes the line breaks too in text that the stream cannot hold.
+        for row in render(results, width).splitlines():
+            terminal.write_line(row)
     cases_by_remark: dict[str, list[str]] = {}
     for result in results:
         for remark in _remarks(result):

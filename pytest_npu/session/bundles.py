@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_npu.artifacts.build_command import BuildOutcome
 from pytest_npu.artifacts.build_stamp import read_stamp
-from pytest_npu.artifacts.builds import Builder, BuildOutcome
+from pytest_npu.artifacts.builds import Builder
 from pytest_npu.artifacts.bundle import Bundle, make_bundle
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.errors import ConfigError, ProductFault
@@ -73,9 +74,9 @@ class Bundles:
         if model.build is None or not isinstance(model.path, Path):
             return BuildOutcome()
         builder = Builder(model, target, context.hashes, context.notifier, context.rules)
-        label = f"{model.name} for {target.id}"
-        first, command = context.board.once(lambda: (label, builder.command), str(model.path))
-        if command != builder.command:
+        label, identity = builder.command.label, builder.command.identity
+        first, first_identity = context.board.once(lambda: (label, identity), str(model.path))
+        if identity != first_identity:
             message = f"{label} would be built into {model.path}, over {first}: {_OWN_PATHS}"
             raise ConfigError(message, model.where)
         if not context.switches.build:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, is_dataclass, replace
 from datetime import date
 
-from pytest_npu.artifacts.builds import BuildOutcome
+from pytest_npu.artifacts.build_command import BuildOutcome
 from pytest_npu.core.case import PromptLine, XFail
 from pytest_npu.core.causes import Cause
 from pytest_npu.core.requests import Bench

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 
-from pytest_npu.artifacts.builds import BuildOutcome
+from pytest_npu.artifacts.build_command import BuildOutcome
 from pytest_npu.artifacts.bundle import Bundle, make_bundle
 from pytest_npu.artifacts.device_files import DeviceFiles
 from pytest_npu.core.case import Case

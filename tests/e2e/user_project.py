@@ -37,6 +37,8 @@ SCRIPTED_RUNNER = {
         "npu_proof": "running on HTP",
     },
 }
+LOOP = f"reply='Paris{' the' * 16}'"
+CRASH = "afterwards='kill -SEGV $$'"
 CAPITAL = {
     "generate": {"prompt": "What is the capital of France?"},
     "expect": {"contains": "Paris"},
