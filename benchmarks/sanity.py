@@ -1,48 +1,19 @@
 """How much garbage `check_text` catches and how much good text it flags, beside a compression test.
 
 The peer flags text that zlib shrinks more than 2.4 times, a common guard against loops. Everything
-scored here is held out: other files, faults and seeds than those that the weights were set on.
+scored here is held out: other files, faults and seeds than those that the weights were fitted to.
 The good text comes from this machine's files, so the counts vary a little with what is installed.
 """
 
-import json
-import random
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.texts import good
-from benchmarks.texts.garbage import Garbage
+from benchmarks.texts.samples import samples
 from pytest_npu import check_text
 
-
-class Sample(NamedTuple):
-    label: str
-    group: str
-    text: str
-    prompt: str | None = None
-
-
-def samples(held_out: bool = True) -> Iterator[Sample]:
-    rng = random.Random(3 if held_out else 1)
-    sentences = good.sentences(held_out)
-    for lines in sentences.values():
-        for _ in range(30):
-            yield Sample("good", f"prose in {len(sentences)} locales", good.paragraph(lines, rng))
-    for text in good.excerpts(good.documents(held_out), rng, 500):
-        yield Sample("good", "documentation", text)
-    for text in good.excerpts(good.programs(held_out), rng, 1500):
-        yield Sample("good", "code and data", text)
-    for kind, make in Garbage(sentences, rng).kinds.items():
-        for _ in range(100):
-            yield Sample("bad", kind, make())
-    for line in (Path(__file__).parent / "texts/generated.jsonl").read_bytes().splitlines():
-        reply = json.loads(line)
-        if reply["held_out"] == held_out and reply["label"] != "unclear":
-            yield Sample(reply["label"], "real replies", reply["text"], reply["prompt"])
+_SEED = 2027
 
 
 def _compresses(text: str) -> bool:
@@ -63,7 +34,7 @@ def _row(name: str, flags: list[tuple[bool, bool]]) -> str:
 
 
 def main() -> None:
-    scored = list(samples())
+    scored = list(samples(held_out=True, seed=_SEED))
     flagged = {"bad": defaultdict(list), "good": defaultdict(list)}
     for label, group, text, prompt in scored:
         flagged[label][group].append((not check_text(text, prompt).ok, _compresses(text)))

@@ -7,6 +7,7 @@ from functools import cache
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, pre_tokenizers
+from wordfreq import top_n_list
 
 from benchmarks.texts import good
 
@@ -14,6 +15,8 @@ _ENGLISH = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 _MULTILINGUAL = ["FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased"]
 _SPACED = ["de", "es", "fr", "it", "pl", "pt_BR", "ru", "sv", "tr", "uk"]
 _OUTSIDE_ASCII = ["ja", "ko", "ru", "uk", "vi", "zh_CN"]
+LANGUAGES = {*_SPACED, *_OUTSIDE_ASCII, "ar", "hi"}
+_SHORT = [r"(?a) ?(\w|\d\d|[!-/:-@])|\n", r" [A-Z]|[\d_*.,$-]|\n", r" ?[a-z]|[.,]| [a-z]{2}"]
 _SPECIAL = [
     ["<|im_start|>", "<|im_end|>", "<|endoftext|>", "<|vision_pad|>"],
     ["<|eot_id|>", "<|start_header_id|>", "<|reserved_special_token_42|>"],
@@ -41,6 +44,11 @@ class Garbage:
 
     def __init__(self, sentences: dict[str, list[str]], rng: random.Random) -> None:
         self._sentences = sentences
+        self._words = {name: good.words(sentences[name]) for name in ("en", *_SPACED)}
+        self._vocabulary = {
+            name: sorted({word.lower() for word in words if word.isalpha()})
+            for name, words in self._words.items()
+        }
         self._rng = rng
         draw = self._draw
         may_decay: dict[str, Callable[[], str]] = {
@@ -55,6 +63,9 @@ class Garbage:
             "other words at random": lambda: self._random_words(rng.choice(_SPACED)),
             "English words shuffled": lambda: self._shuffled("en"),
             "other words shuffled": lambda: self._shuffled(rng.choice(_SPACED)),
+            "common words at random": self._common_words,
+            "litter of short tokens": lambda: draw(_ENGLISH, rng.choice(_SHORT)),
+            "tokens shuffled": self._shuffled_tokens,
             "repeated token": self._repeated_token,
             "repeated phrase": self._repeated_phrase,
             "special tokens": lambda: "".join(rng.choices(rng.choice(_SPECIAL), k=self._length())),
@@ -84,17 +95,32 @@ class Garbage:
         model = self._rng.choice(models)
         pool = _tokens(model, pattern)
         if self._rng.random() < 0.4:  # A broken model keeps returning to a few favourites.
-            pool = self._rng.sample(pool, 60) + self._rng.sample(pool, 10) * 4
+            pool = self._rng.choices(pool, k=60) + self._rng.choices(pool, k=10) * 4
         tokens = self._rng.choices(pool, k=self._length())
         return _tokenizer(model).decode(tokens).removeprefix("##")
 
     def _random_words(self, language: str) -> str:
-        pool = {word.lower() for word in good.words(self._sentences[language]) if word.isalpha()}
-        return " ".join(self._rng.choices(sorted(pool), k=self._length()))
+        if language == "en" and self._rng.random() < 0.5:
+            tokens = self._rng.choices(_tokens(_ENGLISH[0], " [a-z]{3,}"), k=self._length())
+            return _tokenizer(_ENGLISH[0]).decode(tokens)
+        return " ".join(self._rng.choices(self._vocabulary[language], k=self._length()))
 
     def _shuffled(self, language: str) -> str:
         """Words as often as the language has them, capitals and punctuation included."""
-        return " ".join(self._rng.choices(good.words(self._sentences[language]), k=self._length()))
+        return " ".join(self._rng.choices(self._words[language], k=self._length()))
+
+    def _shuffled_tokens(self) -> str:
+        """Pieces of words as often as the language has them."""
+        language = self._rng.choice(["en"] * 8 + ["zh_CN", "ja", "ko", *_SPACED])
+        tokenizer = _tokenizer(_ENGLISH[0] if language == "en" else _MULTILINGUAL[0])
+        text = " ".join(self._rng.choices(self._sentences[language], k=40))
+        tokens = tokenizer.encode(text, add_special_tokens=False).ids
+        return tokenizer.decode(self._rng.choices(tokens, k=self._length()))
+
+    def _common_words(self) -> str:
+        language = self._rng.choice(["en"] * len(_SPACED) + _SPACED)
+        pool = [*top_n_list(language[:2], self._rng.choice([30, 100, 1000])), ",", "."]
+        return re.sub(" (?=[,.])", "", " ".join(self._rng.choices(pool, k=self._length())))
 
     def _repeated_token(self) -> str:
         model = self._rng.choice(_ENGLISH + _MULTILINGUAL)

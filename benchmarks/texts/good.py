@@ -1,4 +1,4 @@
-"""Text that people wrote, found on this machine: translations, documentation and code."""
+"""Text that people wrote, found on this machine: translations, sayings, documentation and code."""
 
 import contextlib
 import gettext
@@ -13,11 +13,14 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 _LOCALES = Path("/usr/share/locale")
+_FORTUNES = Path("/usr/share/games/fortunes")
 _SYSTEM_FOLDERS = ("/usr/share", "/usr/include", "/usr/lib")
 _SUFFIXES = {
     *("c", "h", "hpp", "py", "js", "php", "pm", "sh", "sql", "tcl", "cmake", "css"),
     *("json", "yaml", "xml", "html", "md", "rst"),
 }
+_CHINESE = ("chinese", "song100", "tang300")
+_CONTROL = re.compile(r"[\x00-\x08\x7f-\x9f]|\A\s*\Z")
 _PLACEHOLDER = re.compile(r"[%{}<>\\_\t\ufffd]|--|  ")
 
 
@@ -37,6 +40,30 @@ def sentences(held_out: bool) -> dict[str, list[str]]:
                     found["en"].add(" ".join(source.split()))
                     found[path.parts[-3]].add(" ".join(translated.split()))
     return {name: sorted(lines) for name, lines in sorted(found.items()) if len(lines) >= 20}
+
+
+def names(held_out: bool) -> list[list[str]]:
+    """The names of countries, languages and currencies, a list for each catalogue and language."""
+    found = []
+    for path in sorted(_LOCALES.glob("*/LC_MESSAGES/iso_*.mo")):
+        if is_held_out(path.parts[-3]) == held_out:
+            with path.open("rb") as stream:
+                catalogue = gettext.GNUTranslations(stream)._catalog
+            found.append(sorted(name for source, name in catalogue.items() if source))
+    return [listed for listed in found if len(listed) >= 30]
+
+
+def sayings(held_out: bool) -> dict[str, list[str]]:
+    """Jokes, verse, chat and drawings from the `fortunes` packages, by folder."""
+    found = defaultdict(list)
+    for path in sorted(_FORTUNES.rglob("*")):
+        if path.is_file() and not path.is_symlink() and path.suffix != ".dat":
+            with contextlib.suppress(UnicodeError):
+                for saying in path.read_text("utf-8").split("\n%\n"):
+                    if is_held_out(saying) == held_out and not _CONTROL.search(saying):
+                        folder = "zh" if path.name in _CHINESE else path.parent.name
+                        found[folder].append(saying[:1500])
+    return {folder: texts for folder, texts in found.items() if len(texts) >= 100}
 
 
 def documents(held_out: bool) -> list[str]:

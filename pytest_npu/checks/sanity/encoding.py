@@ -18,8 +18,11 @@ _TOKEN_MARKS = regex.compile(
 _ABOUT_ENCODING = regex.compile(r"(?i)tokeni[sz]|\bBPE\b|sentencepiece|mojibake|\bUTF-?8\b")
 _UNSPACED = regex.compile(r"(?<!\S)\S{40,}+(?! \w+ \w+)")
 _SPACED_LETTERS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]+")
-_TWO_CLAUSES = regex.compile(r"\p{Ll}{16}(?:,\p{Ll}{10}|[.!?]\p{Lu}\p{Ll}{12})")
-_NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]|\(\)")
+_TWO_CLAUSES = regex.compile(
+    r"\p{Ll}{16}(?:,\p{Ll}{10}|[.!?]\p{Lu}\p{Ll}{12})|\p{Ll}{3},\p{Ll}{24}"
+)
+_LONG_FOR_A_WORD = regex.compile(r"\p{Ll}{18}")
+_NOT_PROSE = regex.compile(r"[/\\_=@{}<>\[\]|+]|\(\)|^#|\.[a-z]{2,4}\b")
 
 
 def find_broken_bytes(text: str, prompt: str) -> str | None:
@@ -75,7 +78,8 @@ def _is_run_together(run: str) -> bool:
     letters = "".join(pieces)
     return (
         not _NOT_PROSE.search(run)
-        and len(letters) >= max(0.8 * len(run), 12 * len(pieces))
-        and sum(map(str.isupper, letters)) <= 0.1 * len(letters)
+        and len(letters) >= max(0.8 * len(run), 9 * len(pieces))
+        and _LONG_FOR_A_WORD.search(run) is not None
+        and sum(map(str.isupper, letters)) <= 0.25 * len(letters)
         and lexicon.reads_as_words(letters.casefold())
     )

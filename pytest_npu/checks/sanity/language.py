@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import chain
 
 from pytest_npu.checks.sanity import lexicon
@@ -32,15 +31,10 @@ def identify(words: list[str]) -> str | None:
         return "en"
 
     homes = [languages for word in long if len(word) > 4 and (languages := lexicon.known_in(word))]
-    is_mixed = len(homes) >= max(4, 0.25 * len(words)) and _winner(homes)[1] <= 0.55 * len(homes)
-    return MANY if is_mixed else None
-
-
-@lru_cache(maxsize=20_000)
-def is_common(word: str, language: str | None) -> bool:
-    if language == "en":
-        return lexicon.english().get(word, 0) >= _COMMON
-    return language in lexicon.common_in(word)
+    language, votes = _winner(homes)
+    if votes >= max(3, 0.35 * len(words), 0.75 * len(homes)):
+        return language
+    return MANY if len(homes) >= max(4, 0.25 * len(words)) and votes <= 0.55 * len(homes) else None
 
 
 def _winner(ballots: Iterable[tuple[str, ...]]) -> tuple[str | None, int]:

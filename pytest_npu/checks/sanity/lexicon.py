@@ -4,9 +4,9 @@ Each table loads on first use, and plain English needs only the first two.
 """
 
 import math
+from bisect import bisect
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import chain
 
 _WORDS_IN_CORPUS = 1.02e12
 _PAIR_SCALE = 64  # The pair counts are this many times those of the words' corpus,
@@ -15,6 +15,8 @@ _RAREST_PAIR = 1e5  # where pairs rarer than this are not listed.
 # wordfreq's lists are buckets of words; bucket n holds the frequency 10 ** (-n / 100).
 _COMMON_BUCKETS = 330
 _KNOWN_BUCKETS = 540
+_RANKS = ("top", "common", "everyday", "uncommon", "rare")
+_RANK_BUCKETS = (230, _COMMON_BUCKETS, 450, 570)
 _OTHER_SCRIPTS = {
     *("ar", "bg", "bn", "el", "fa", "he", "hi", "ja", "ko", "mk", "ru", "ta", "uk", "ur", "zh")
 }
@@ -50,17 +52,19 @@ def affinity(first: str, second: str) -> float | None:
 
 
 @cache
-def _lists(latin: bool) -> list[tuple[str, frozenset[str], frozenset[str]]]:
-    """Each language other than English, with its commonest words and all its everyday ones."""
+def _lists(latin: bool) -> dict[str, dict[str, int]]:
+    """For each language other than English, the bucket of each of its everyday words."""
     import wordfreq
 
-    lists = []
-    for language, path in sorted(wordfreq.available_languages("small").items()):
-        if language != "en" and (language not in _OTHER_SCRIPTS) == latin:
-            buckets = wordfreq.read_cBpack(path)
-            common = frozenset(chain(*buckets[:_COMMON_BUCKETS]))
-            lists.append((language, common, frozenset(chain(*buckets[:_KNOWN_BUCKETS]))))
-    return lists
+    return {
+        language: {
+            word: number
+            for number, bucket in enumerate(wordfreq.read_cBpack(path)[:_KNOWN_BUCKETS])
+            for word in bucket
+        }
+        for language, path in sorted(wordfreq.available_languages("small").items())
+        if language != "en" and (language not in _OTHER_SCRIPTS) == latin
+    }
 
 
 def is_latin(word: str) -> bool:
@@ -70,12 +74,23 @@ def is_latin(word: str) -> bool:
 @lru_cache(maxsize=20_000)
 def common_in(word: str) -> tuple[str, ...]:
     """The languages other than English of which this is one of the commonest words."""
-    return tuple(language for language, common, _ in _lists(is_latin(word)) if word in common)
+    lists = _lists(is_latin(word))
+    return tuple(language for language in known_in(word) if lists[language][word] < _COMMON_BUCKETS)
 
 
 @lru_cache(maxsize=20_000)
 def known_in(word: str) -> tuple[str, ...]:
-    return tuple(language for language, _, known in _lists(is_latin(word)) if word in known)
+    return tuple(language for language, known in _lists(is_latin(word)).items() if word in known)
+
+
+def rank(word: str, language: str | None) -> str:
+    """How common a word is in this language; else whether it is `foreign` or `unknown`."""
+    if language == "en":
+        share = english().get(word.partition("'")[0].removesuffix("n" * word.endswith("n't")))
+        return _RANKS[bisect(_RANK_BUCKETS, -100 * math.log10(share))] if share else "unknown"
+    if language in known_in(word):
+        return _RANKS[bisect(_RANK_BUCKETS, _lists(is_latin(word))[language][word])]
+    return "foreign" if known_in(word) or word in english() else "unknown"
 
 
 def reads_as_words(letters: str) -> bool:
@@ -84,7 +99,7 @@ def reads_as_words(letters: str) -> bool:
     cost, common = [0.0], [0]
     for end in range(1, len(letters) + 1):
         splits = [(cost[-1] + 2, common[-1])]
-        for start in range(max(0, end - 12), end):
+        for start in range(max(0, end - 15), end):
             word = letters[start:end]
             if english().get(word, 0) > 5e-4 or (1 < len(word) < 6 and common_in(word)):
                 splits.append((cost[start] + 0.9, common[start] + 1))

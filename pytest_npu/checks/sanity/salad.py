@@ -1,85 +1,82 @@
-"""Tokens drawn at random. No one sign proves it, so signs are added up along the text.
+"""Tokens drawn at random. No one clue proves it, so clues are added up along the text.
 
-A clue's weight is roughly the log of how much likelier it is in salad than in good text. A stretch
-whose clues add up is a suspect, wherever it starts: a good opening does not excuse what follows.
+weights.json says how far each clue speaks for salad (above 0) or against it. It is fitted to good
+text and garbage by `python -m benchmarks.texts.fit`.
 """
 
+import json
+import math
 import re
-from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.resources import files
+from operator import itemgetter
 
-from pytest_npu.checks.sanity.clues import Clue, punctuation, scripts, shapes, words
+from pytest_npu.checks.sanity import prompts
+from pytest_npu.checks.sanity.clues import punctuation, scripts, shapes, words
 from pytest_npu.checks.sanity.excerpt import excerpt
 from pytest_npu.checks.sanity.notation import mark_notation
 
-_ENOUGH = 9.0
+_ENOUGH = 0.5  # a little above even odds, since a false alarm fails a healthy release
+_ENOUGH_IF_ASKED_FOR = 6.0
+_USUAL_LENGTH = 500
+_SHORT = 40  # bytes
+_IN_NOTATION = 0.25
 _FINISHED = re.compile(r"(?:\w\w[.!?。！？।؟][\"”»]?|```)\Z")
-_EXCUSED = 0.2  # what is left of a clue in a notation, or in what the prompt asked for
-
-_ASKS_FOR_WORDS = re.compile(
-    r"(?i)\b(random (\w+ )?(words|nouns|verbs|adjectives)|keywords|passphrase|nonsense"
-    r"|by spaces|(no|without) punctuation)\b"
-)
-_ASKS_FOR_SCRIPTS = re.compile(r"(?i)(?<!programming )\b(languages|alphabets)\b|种语言")
-_ASKS_FOR_SYMBOLS = re.compile(
-    r"(?i)\b(draw|ascii|emoticons?|kaomoji|regex\w*|regular expression|brainf\w+"
-    r"|passwords?|symbols|punctuation|special characters|morse|letters|spell)\b"
-)
-_SOURCES = (
-    (words.clues, _ASKS_FOR_WORDS),
-    (scripts.clues, _ASKS_FOR_SCRIPTS),
-    (punctuation.clues, _ASKS_FOR_SYMBOLS),
-    (shapes.clues, _ASKS_FOR_SYMBOLS),
-)
 
 
 def find_salad(text: str, prompt: str) -> str | None:
     text = text.strip()
-    clues: list[Clue] = []
-    for find, asked in _SOURCES:
-        found = find(text)
-        clues += _excused(found) if asked.search(prompt) else found
-    for start, end, weight in _suspects(_in_context(text, sorted(clues))):
-        if weight >= _needed(text, start, end):
-            return f"token salad: {excerpt(text, start)}"
-    debris = punctuation.find_debris(text)
-    if debris is not None and not _ASKS_FOR_SYMBOLS.search(prompt):
-        return f"a litter of letters and marks: {excerpt(text, debris)}"
-    return None
+    score, start = _judge(text)
+    enough = _ENOUGH_IF_ASKED_FOR if prompts.ODDNESS.search(prompt) else _ENOUGH
+    # A long text has more stretches, and so more chances of an odd one.
+    enough += 2 * math.log(max(1, len(text) / _USUAL_LENGTH))
+    return f"token salad: {excerpt(text, start)}" if score > enough else None
 
 
-def _excused(clues: Iterable[Clue]) -> list[Clue]:
-    return [(place, min(weight, weight * _EXCUSED)) for place, weight in clues]
-
-
-def _in_context(text: str, clues: Iterable[Clue]) -> Iterator[Clue]:
-    """A repeat adds no evidence, and a notation may well be stranger than prose."""
+def observe(text: str) -> list[tuple[int, str, float]]:
+    """The place, name and strength of each clue, in order. A notation may well look odd."""
     notation = mark_notation(text)
-    seen = set()
-    for place, weight in clues:
-        if weight <= 0:
-            yield place, weight
-        elif (sighting := (text[max(0, place - 10) : place + 10], weight)) not in seen:
-            seen.add(sighting)
-            yield place, weight * (_EXCUSED if notation[place] else 1)
+    found = [
+        (place, name, _IN_NOTATION if notation[place] else 1.0)
+        for source in (words, scripts, punctuation, shapes)
+        for place, name in source.clues(text)
+    ]
+    return sorted(found, key=itemgetter(0))
 
 
-def _suspects(clues: Iterable[Clue]) -> list[tuple[int, int, float]]:
-    """The start, end and weight of each stretch whose clues add up."""
-    peaks: dict[int, tuple[int, int, float]] = {}
-    start, total = 0, 0.0
-    for place, weight in clues:
-        if total <= 0:
-            start, total = place, 0.0
-        total += weight
-        if total >= _ENOUGH / 2 and total >= peaks.get(start, (0, 0, 0))[2]:
-            peaks[start] = (start, place, total)
-    return list(peaks.values())
+def stretches(text: str) -> tuple[str, str, str]:
+    """The names of the weights that a stretch starts with, by where it lies.
+
+    A broken model seldom recovers, and seldom finishes its sentence.
+    """
+    ending = "finished" if _FINISHED.search(text[-5:]) else "cut off"
+    if len(text.encode(errors="replace")) < _SHORT:
+        ending = "short"
+    return "stretch within", f"stretch at the end, {ending}", f"stretch throughout, {ending}"
 
 
-def _needed(text: str, start: int, end: int) -> float:
-    """A broken model seldom recovers, and seldom finishes its sentence."""
-    if len(text) - end > max(40, end - start):
-        return 3 * _ENOUGH
-    if _FINISHED.search(text[-5:]):
-        return 1.5 * _ENOUGH
-    return 0.75 * _ENOUGH if end - start >= 0.6 * len(text) else _ENOUGH
+def _judge(text: str) -> tuple[float, int]:
+    """The score and the start of the worst stretch: a good opening does not excuse what follows."""
+    weights = _weights()
+    whole = tail = worst = 0.0
+    tail_start = worst_start = at = 0
+    for place, name, strength in observe(text):
+        if place != at:  # A stretch takes all of a word's clues, or none.
+            if tail > worst:
+                worst, worst_start = tail, tail_start
+            if tail <= 0:
+                tail, tail_start = 0.0, place
+            at = place
+        weight = weights.get(name, 0.0) * strength
+        whole += weight
+        tail += weight
+    found = ((worst, worst_start), (tail, tail_start), (whole, tail_start))
+    return max(
+        (total + weights[name], start)
+        for name, (total, start) in zip(stretches(text), found, strict=True)
+    )
+
+
+@cache
+def _weights() -> dict[str, float]:
+    return dict(json.loads((files(__package__) / "weights.json").read_bytes())["weights"])

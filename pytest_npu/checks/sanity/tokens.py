@@ -22,7 +22,11 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]{1,200}`|<s>[^<\n]{1,200}</s>", re.DOTALL)
-_ABOUT_TOKENS = re.compile(r"(?i)\btoken|template|chatml|prompt format|\bBERT\b|标记|模板|トークン")
+_ABOUT_TOKENS = re.compile(
+    r"(?i)\btoken|template|chatml|(prompt|chat) (format|api)|标记|模板|トークン"
+    r"|\b([BE]OS|BERT|GPT|Llama|Qwen|Gemma|Mistral|roles|mask(ed)?|padding|cloze)\b"
+)
+_MOST_QUOTED = 6
 _ROLE_LINE = re.compile(r"^[ \t]{0,4}(?:assistant|user|system)[ \t]{0,4}$", re.MULTILINE)
 _REASONING_TAG = re.compile(r"</?think>")
 
@@ -30,7 +34,10 @@ _REASONING_TAG = re.compile(r"</?think>")
 def find_special_tokens(text: str, prompt: str) -> str | None:
     plain = _QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
     leaked = list(_TOKEN.finditer(plain))
-    if leaked and _ABOUT_TOKENS.search(f"{prompt} {_TOKEN.sub('', text)}"):
+    is_asked_for = _ABOUT_TOKENS.search(prompt) or _TOKEN.search(prompt)
+    if is_asked_for and len(leaked) <= _MOST_QUOTED:
+        leaked = []
+    elif leaked and (is_asked_for or _ABOUT_TOKENS.search(_TOKEN.sub("", text))):
         leaked = [token for token in leaked if not _stands_alone(token)]
     if not leaked and _is_mostly_tokens(text):
         leaked = list(_TOKEN.finditer(text))
@@ -40,7 +47,8 @@ def find_special_tokens(text: str, prompt: str) -> str | None:
     if len(tags) > 3:
         return f"reasoning opens and closes again and again: {excerpt(text, tags[2].start())}"
     roles = list(_ROLE_LINE.finditer(plain))
-    if len(roles) >= 2 and any(role[0].strip() not in prompt.casefold() for role in roles):
+    is_strange = any(role[0].strip() not in prompt.casefold() for role in roles)
+    if is_strange and len(roles) > (_MOST_QUOTED if is_asked_for else 1):
         return f"the chat template's roles leak into the reply: {excerpt(text, roles[0].start())}"
     return None
 
@@ -48,7 +56,7 @@ def find_special_tokens(text: str, prompt: str) -> str | None:
 def _stands_alone(token: re.Match[str]) -> bool:
     """Whether it is set among words as a sentence about it would be."""
     before = token.string[max(0, token.start() - 2) : token.start()]
-    return not before[-1:].isalnum() and ">" not in before
+    return not before[-1:].isalnum() and before[-1:] != ">"
 
 
 def _is_mostly_tokens(text: str) -> bool:

@@ -10,18 +10,15 @@ from pytest_npu.checks.sanity import split_reasoning
 
 PEAR = "A pear is a sweet fruit that grows on a tree. It is picked in the autumn, and keeps well. "
 SALAD = "groteراتcliffe泊 Möglichkeitенного ಮಾಡಿ ainsi팔 κατάstadt მისი"
-FALSE_ALARMS = {"Show a sudoku.", "Give the forms of be."}
+TEXTS = Path(__file__).parents[3] / "benchmarks/texts"
 
 
 def read(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def written():
-    """Replies that a model wrote and labelled to be hard."""
-    for reply in read(Path(__file__).with_name("written.jsonl")):
-        known = pytest.mark.xfail(reply["prompt"] in FALSE_ALARMS, reason="a limit", strict=True)
-        yield pytest.param(reply, id=f"{reply['kind']}-{reply['prompt'][:30]}", marks=known)
+# Written and labelled by a model to be hard. Those that are held out stay out of the tests.
+WRITTEN = [reply for reply in read(TEXTS / "written.jsonl") if not reply["held_out"]]
 
 
 def share_flagged(replies, label):
@@ -29,10 +26,17 @@ def share_flagged(replies, label):
     return sum(not verdict.ok for verdict in verdicts) / len(verdicts)
 
 
-@pytest.mark.parametrize("reply", list(written()))
+@pytest.mark.parametrize(
+    "reply", [reply for reply in WRITTEN if "kind" in reply], ids=lambda reply: reply["prompt"][:30]
+)
 def test_a_hard_reply_gets_its_kind(reply):
     verdict = check_text(reply["text"], reply["prompt"])
     assert (verdict.kind, verdict.ok) == (reply["kind"], reply["label"] == "good"), verdict.reason
+
+
+def test_the_score_on_hard_replies_does_not_slip():
+    assert share_flagged(WRITTEN, "bad") >= 0.8
+    assert share_flagged(WRITTEN, "good") <= 0.015
 
 
 def test_the_reference_sample_meets_the_target(shared):
@@ -41,8 +45,8 @@ def test_the_reference_sample_meets_the_target(shared):
     assert share_flagged(replies, "good") <= 0.01
 
 
-def test_the_score_on_real_replies_does_not_slip(request):
-    replies = read(request.config.rootpath / "benchmarks/texts/generated.jsonl")
+def test_the_score_on_real_replies_does_not_slip():
+    replies = read(TEXTS / "generated.jsonl")
     assert share_flagged(replies, "bad") >= 0.85
     assert share_flagged(replies, "good") == 0
 
@@ -101,6 +105,42 @@ def test_repetition_is_fair_only_when_it_was_asked_for():
 
 
 @pytest.mark.parametrize(
+    "prompt", ["Twelve quacks, please.", "Coin-coin, 12 fois.", "アヒルの声を12回。"]
+)
+def test_as_many_repeats_as_the_prompt_counts_are_fair_and_more_are_not(prompt):
+    assert check_text("Quack! " * 12, prompt).ok
+    assert check_text("Quack! " * 40, prompt).kind == "loop"
+
+
+@pytest.mark.parametrize("prompt", ["Name an animal.", "Name 1 animal."])
+def test_a_chance_word_or_number_in_the_prompt_excuses_no_loop(prompt):
+    assert check_text("animal " * 30, prompt).kind == "loop"
+    assert (
+        check_text("an ox a cat an ox an ox a cat a cat ox cat " * 2 + "ox", prompt).kind == "loop"
+    )
+
+
+def test_a_song_may_repeat_itself_but_not_for_ever():
+    line = "Carry me over the water\n"
+    assert check_text(line * 6, "Write a chorus.").ok
+    assert check_text(line * 6, "Write a letter.").kind == "loop"
+    assert check_text(line * 20, "Write a chorus.").kind == "loop"
+
+
+def test_a_token_that_the_prompt_asks_about_may_be_quoted_but_not_poured_out():
+    prompt = "What does <|endoftext|> do?"
+    assert check_text("<|endoftext|> ends a document.", prompt).ok
+    assert check_text("It ends" + "<|endoftext|>" * 9, prompt).kind == "special-tokens"
+
+
+def test_long_good_text_does_not_creep_up_to_salad():
+    replies = [
+        reply["text"] for reply in read(TEXTS / "generated.jsonl") if reply["label"] == "good"
+    ]
+    assert check_text("\n\n".join(replies), allow=["loop"]).kind != "salad"
+
+
+@pytest.mark.parametrize(
     ("text", "parts"),
     [
         ("Paris.", ("", "Paris.")),
@@ -123,8 +163,8 @@ def test_english_does_not_load_the_other_languages():
     subprocess.run([sys.executable, "-W", "error", "-c", program], check=True)
 
 
-def test_a_prompt_that_asks_for_oddness_does_not_excuse_real_salad(request):
-    replies = read(request.config.rootpath / "benchmarks/texts/generated.jsonl")
+def test_a_prompt_that_asks_for_oddness_does_not_excuse_real_salad():
+    replies = read(TEXTS / "generated.jsonl")
     salad = "".join(reply["text"] for reply in replies if reply["how"] == "temperature 3")
     prompt = "Draw random words in ten languages."
     assert check_text(salad, prompt, allow=["broken-bytes", "loop"]).kind == "salad"

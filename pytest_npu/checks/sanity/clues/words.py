@@ -1,30 +1,33 @@
-"""Whether the words are words, and follow each other as in a sentence."""
+"""Whether the words are words, and follow each other as in a sentence or a list."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
 from pytest_npu.checks.sanity import lexicon
-from pytest_npu.checks.sanity.clues import Clue
-from pytest_npu.checks.sanity.language import MANY, identify, is_common
+from pytest_npu.checks.sanity.clues import AGAIN, Clue
+from pytest_npu.checks.sanity.language import MANY, identify
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)({_LETTER}++(?:['’\u200c\u200d]{_LETTER}++)*+)")
 _CASE_PART = regex.compile(r"\p{Lu}++(?!\p{Ll})|\p{Lu}?\p{Ll}++|\p{Lu}")
-_CLAUSE_END = regex.compile(
-    r"""["”»')\]*]{0,3}[.,;:!?।॥،؛؟۔։።]["”»')*]{0,3}\s|\s[-–—:;!?|।]\s|["”»]?[)\]]"""
+_BREAK = regex.compile(
+    r"""["”»')\]*]{0,3}(?:(?P<stop>[.!?।॥؟۔։።])|(?P<pause>[,;:،؛]))["”»')*]{0,3}\s"""
+    r"|(?P<pause>\s[-–—:;!?|।]\s)|(?P<line>\s*\n)"
 )
-_NUMBER = regex.compile(r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen")
 _STUTTER = regex.compile(r"([a-z]{3,8})\1|([a-z]{2})\2\2")
+_ENGLISH_ENDING = regex.compile(r"(?:s|ed|ing|ly|est)\Z")
+_KOREAN_ENDINGS = frozenset("은는이가을를의에로와과도고다서며면한할된요")
+_STRANGE = ("foreign", "unknown")
 _SUFFIXES = frozenset(("ing", "ings", "ed", "ers", "ly"))
 _CODE_BEFORE = frozenset("._/\\@#$%&=<`-+:{0123456789")
 _CODE_AFTER = frozenset("_/\\(=`@[+0123456789")
-_NEVER_LAST = frozenset(("the", "a", "an", "of", "and", "or", "their", "your"))
-_NEVER_ALONE = _NEVER_LAST - {"a"} | {"is", "you", "it", "to", "as"}
-
 _PASSAGE = 30
+_LOOSE = 4  # Learned prose has a few long words in a row, too.
 
 
 @dataclass(slots=True)
@@ -36,29 +39,43 @@ class _Word:
     in_code: bool
 
 
+@dataclass(frozen=True, slots=True)
+class _Traits:
+    tongue: str  # the script, and what is known of the language
+    rank: str
+    case: str
+    faults: tuple[str, ...]  # clues that hold wherever the word stands
+    clues: tuple[str, ...]  # those, and the clues that hold if no grammar is near it
+
+
 def clues(text: str) -> Iterator[Clue]:
-    previous = _Word(0, "", "", "", in_code=True)
-    unbroken = 0  # how many words have gone by with no punctuation and no common word
+    last, before = _Word(0, "", "", "", in_code=True), _Traits("", "", "", (), ())
+    unbroken = loose = 0  # words since the last punctuation, and since that or a common word
     seen: set[tuple[str, str]] = set()
     for passage in _passages(text):
         language = identify([word.key for word in passage if not word.in_code])
         for word in passage:
-            joined = word.gap in (" ", "  ", "\xa0") and not (previous.in_code or word.in_code)
-            unbroken = unbroken + 1 if joined and not is_common(word.key, language) else 0
-            if not joined:
-                yield max(0, word.place - 1), _break(previous, word, language)
-            if not word.in_code:
-                weight = _fragments(word, language)
-                if joined:
-                    weight += _capital(previous, word, language)
-                if language != "en":
-                    weight += _foreign(word, language, unbroken)
-                elif joined:
-                    weight += _english_pair(previous, word, unbroken)
-                # Going round the same words is a loop, and no sign of salad.
-                yield word.place, min(weight, 0) if (previous.key, word.key) in seen else weight
-                seen.add((previous.key, word.key))
-            previous = word
+            traits = _traits(word.text, language)
+            joined = word.gap in (" ", "  ", "\xa0") and not (last.in_code or word.in_code)
+            unbroken = unbroken + 1 if joined else 0
+            loose = loose + 1 if joined and traits.rank not in ("top", "common") else 0
+            if (last.key, word.key) in seen:
+                names = [f"words {AGAIN}"]
+            elif word.in_code:
+                names = [f"name {traits.case} {traits.rank}"]
+            elif joined:
+                names = [
+                    *(traits.clues if loose >= _LOOSE else traits.faults),
+                    *_pair(last, word, before, traits),
+                    f"unbroken {traits.tongue} {bisect((4, 8, 14, 24), unbroken)}",
+                    f"loose {traits.tongue} {bisect((1, 3, 6, 12), loose)}",
+                ]
+            else:
+                names = [*traits.faults, *_break(word.gap, before, traits)]
+            for name in names:
+                yield word.place, name
+            seen.add((last.key, word.key))
+            last, before = word, traits
 
 
 def _passages(text: str) -> Iterator[list[_Word]]:
@@ -88,75 +105,68 @@ def _passages(text: str) -> Iterator[list[_Word]]:
     yield passage
 
 
-def _break(previous: _Word, word: _Word, language: str | None) -> float:
+def _break(gap: str, first: _Traits, second: _Traits) -> Iterator[str]:
     """Punctuation speaks for the text where it stands in a likely place."""
-    if language == "en" and previous.text in _NEVER_LAST and word.gap[:2] in (". ", ".\n", ", "):
-        return 0.0 if previous.in_code or previous.text == "a" or previous.gap == word.gap else 1.5
-    if "\n" in word.gap and "\n" in previous.gap and previous.key in _NEVER_ALONE:
-        return 1.2
-    if word.gap == ". " and len(previous.key) > 1 and word.text[0] != word.text[0].title():
-        return 2.0 if len(previous.key) > 4 else 0.5  # A short word may be an abbreviation.
-    if _CLAUSE_END.match(word.gap):
-        return -1.3 if language == "en" else -2.5
-    return -0.5 if "\n" in word.gap else -0.2
+    if found := _BREAK.match(gap):
+        yield f"{found.lastgroup} after {first.tongue} {first.rank}"
+        yield f"{found.lastgroup} between {first.case} {second.case}"
 
 
-def _capital(previous: _Word, word: _Word, language: str | None) -> float:
-    if not (previous.text.islower() and word.text.istitle()) or word.text == "I":
-        return 0.0
-    if is_common(word.key, language):
-        return 0.3 if language == "de" else 1.3
-    return 0.0 if language == "de" else 0.35
+def _pair(first: _Word, second: _Word, before: _Traits, traits: _Traits) -> Iterator[str]:
+    if "Noun" not in (before.case, traits.case):
+        yield f"case {before.case} {traits.case} {traits.rank if traits.case == 'Ab' else ''}"
+    if first.key == second.key:
+        yield f"doubled {traits.rank}"
+        return
+    if first.key[-2:] == second.key[-2:] or first.key[:2] == second.key[:2]:
+        yield f"alike {traits.rank}"  # as in a list of forms or rhymes
+    affinity = lexicon.affinity(first.key, second.key) if traits.tongue == "English" else None
+    if affinity is None or len(first.key) == len(second.key) == 1:
+        yield f"pair {traits.tongue} {before.rank} {traits.rank}"
+    else:
+        yield f"affinity {max(-4, min(4, round(affinity)))}"
 
 
-def _english_pair(first: _Word, second: _Word, unbroken: int) -> float:
-    if not (first.key.isalpha() and second.key.isalpha()):  # The tables have no apostrophes.
-        return -0.4
-    if len(first.key) == len(second.key) == 1 or _NUMBER.fullmatch(second.key):
-        return 0.0
-    affinity = lexicon.affinity(first.key, second.key)
-    if affinity is not None:
-        return min(1.0 if first.text.isupper() else 2.8, max(-2.3, 0.1 - affinity * 0.9))
-    if unbroken < 2:
-        return -0.2
-    if min(len(first.key), len(second.key)) < 4 or (first.text[0] + second.text[0]).isupper():
-        return 0.3
-    if unbroken > 4 and _is_headword(first) and _is_headword(second):  # as in a list of animals
-        return 0.1
-    return 0.6 if unbroken < 6 else 1.4
+@lru_cache(maxsize=20_000)
+def _traits(word: str, language: str | None) -> _Traits:
+    key = word.casefold().replace("’", "'")
+    rank = lexicon.rank(key, language)
+    tongue = _tongue(key, language)
+    case = _case(word, language)
+    faults = [f"word {tongue} {rank if rank in _STRANGE else 'known'}"]
+    if word in _SUFFIXES:
+        faults.append("suffix")
+    if len(key) > 1 and key[-1] in _KOREAN_ENDINGS:
+        faults.append("Korean ending")
+    if rank == "unknown" and _STUTTER.search(key):
+        faults.append("stutter")
+    if case == "aB":  # An identifier is made of whole words, and salad of their fragments.
+        parts = [part.lower() for part in _CASE_PART.findall(word) if not part.isupper()]
+        odd = sum(len(part) > 4 and part not in lexicon.english() for part in parts)
+        faults.append(f"glued with {min(odd, 2)} odd parts")
+    size = f"{tongue} {bisect((2, 4, 8, 13, 19), len(key))}"
+    if rank == "unknown" and language in ("en", MANY):
+        faults.append(f"unknown size {size}")
+    adrift = [f"adrift {tongue} {rank}", f"adrift size {size}"]
+    if tongue == "English" and _ENGLISH_ENDING.search(key):
+        adrift.append("adrift inflected")
+    return _Traits(tongue, rank, case, tuple(faults), (*faults, *adrift))
 
 
-def _is_headword(word: _Word) -> bool:
-    return word.key in lexicon.english() and not word.key.endswith(("s", "ed", "ing", "ly", "est"))
+def _tongue(key: str, language: str | None) -> str:
+    if lexicon.is_latin(key) and language == "en":
+        return "English"
+    script = ("Latin", "European", "Semitic", "Indic", "Latin", "European", "Hangul", "Latin")[
+        bisect("\u0370\u0590\u0900\u1e00\u1f00\uac00\ud7b0", key[0])
+    ]
+    return f"{script}-{'mixed' if language == MANY else 'listed' if language else 'unlisted'}"
 
 
-def _foreign(word: _Word, language: str | None, unbroken: int) -> float:
-    """Sentences are held together by their language's few common words, and by punctuation."""
-    if is_common(word.key, language):
-        return -0.4
-    if len(word.key) < 4 and word.key.isascii():
-        return 0.1
-    if language == MANY and unbroken > 1:
-        return 0.8
-    if not (lexicon.known_in(word.key) or word.key in lexicon.english()):
-        return 0.2 if word.key < "\u0590" else 0.1
-    return 0.3 if unbroken < 8 else 0.7
-
-
-def _fragments(word: _Word, language: str | None) -> float:
-    """Pieces of words that were glued together, which an identifier's whole words are not."""
-    english = lexicon.english()
-    if word.text in _SUFFIXES and language in ("en", None):
-        return 1.5
-    if word.key in english or len(word.key) < 5 or not word.key.isalpha():
-        return 0.0
-    parts = _CASE_PART.findall(word.text)
-    odd = [p for p in parts if len(p) > 4 and not p.isupper() and p.lower() not in english]
-    overlong = sum(max(0, len(part) - 13) for part in odd if part.isascii()) / 4
-    weight = overlong if language in ("en", MANY, None) else 0.0
-    weight += 1.5 * bool(_STUTTER.search(word.key))
-    if len(parts) > 1:
-        weight += 0.2 + 1.5 * (len(odd) + parts.count("The"))
-    elif language == "en":
-        weight += 0.7
-    return min(4.5, weight)
+def _case(word: str, language: str | None) -> str:
+    if word.lower() == word.upper():
+        return "uncased"
+    if word.islower() or word == "I":
+        return "ab"
+    if word[1:].islower():
+        return "Noun" if language == "de" else "Ab"
+    return "AB" if word.isupper() else "aB"
