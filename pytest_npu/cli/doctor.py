@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -72,8 +73,17 @@ def _examine(project: Project) -> Iterator[Check]:
     except NpuError as error:
         starter = "" if project.manifest.exists() else "`pytest-npu init PATH...` writes one."
         yield Check("fault", "manifest", str(error), starter)
-    existing = next(path for path in (project.results, *project.results.parents) if path.exists())
-    yield _space("this machine", shutil.disk_usage(existing).free, f"Free space on {existing}.")
+    yield _results(project.results)
+
+
+def _results(folder: Path) -> Check:
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        message = f"results cannot be written to {folder}: {error.strerror}"
+        return Check("fault", "this machine", message, "Name another folder with --npu-results.")
+    return _space("this machine", shutil.disk_usage(existing).free, f"Free space on {existing}.")
 
 
 def _devices(devices: Sequence[Device], listed: set[str]) -> Iterator[Check]:

@@ -107,6 +107,8 @@ class Baseline:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        if path.is_dir():
+            raise ConfigError("is a folder; name the baseline's file", str(path))
         if not path.is_file():
             cure = "`pytest-npu baseline accept RUN --to FILE` writes one"
             raise ConfigError(f"no such baseline; {cure}", str(path))

@@ -24,6 +24,8 @@ def first_fault(error: ValidationError) -> str:
 
 def write_whole(path: Path, text: str) -> None:
     """A reader sees the old file or the new one, never a part."""
+    if path.is_dir():
+        raise ConfigError("is a folder; name a file", str(path))
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
