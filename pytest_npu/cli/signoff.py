@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -11,16 +12,19 @@ from pytest_npu.config.pairing import pair
 from pytest_npu.config.policy import load_policy
 from pytest_npu.config.project import Project
 from pytest_npu.config.suite import load_suite
-from pytest_npu.core.case import Case, CaseKey
+from pytest_npu.core.case import Case, CaseKey, PromptSet
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.options import SUITE_SUFFIXES
 from pytest_npu.core.policy import Policy
+from pytest_npu.core.requests import Run
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import journals_in, read_runs
 from pytest_npu.results.signoff import summary
 from pytest_npu.results.signoff.judge import judge
+from pytest_npu.results.signoff.required import Required
 from pytest_npu.results.views import clear_signoff, write_signoff
 from pytest_npu.session import python_cases
+from pytest_npu.session.outcome import workload_of
 from pytest_npu.session.plan import check_patterns, plan_suite, suite_key
 
 EXAMPLE = 'pytest-npu signoff npu-results/ --build-id "$COMMIT" --out signoff/'
@@ -44,7 +48,11 @@ def run(args: argparse.Namespace) -> int:
     project = project_of(args)
     out = args.out or project.results / "signoff"
     clear_signoff(out)
+    if args.build_id is not None and not args.build_id.strip():
+        raise ConfigError("--build-id is empty; is its variable set?")
     policy = load_policy(args.policy or project.root / "signoff.yaml")
+    if args.npu_baseline and project.baseline:
+        policy = _with_baseline(policy, project.baseline)
     cases, gaps = _required(policy, project)
     # A job that died left no run: that is a gap in the release, not a mistake in the command.
     empty = [path for path in args.runs if not journals_in(path)]
@@ -61,7 +69,14 @@ def run(args: argparse.Namespace) -> int:
     return _STATUS[verdict.state]
 
 
-def _required(policy: Policy, project: Project) -> tuple[list[Case], list[str]]:
+def _with_baseline(policy: Policy, named: Path) -> Policy:
+    if policy.baseline and policy.baseline.resolve() != named.resolve():
+        message = f"its baseline is {policy.baseline}, so --npu-baseline cannot name another"
+        raise ConfigError(message, str(policy.file))
+    return replace(policy, baseline=named)
+
+
+def _required(policy: Policy, project: Project) -> tuple[list[Required], list[str]]:
     """The cases that a release must show, and what the policy asks for that no case shows."""
     manifest = load_manifest(project.manifest)
     try:
@@ -77,7 +92,22 @@ def _required(policy: Policy, project: Project) -> tuple[list[Case], list[str]]:
     gaps += _uncovered(policy, manifest, models, planned)
     cases = [case for case in planned if not policy.excepts_case(case.key)]
     bare = {target.id for target in policy.targets} - {case.key.target for case in cases}
-    return cases, gaps + [f"{target} is required, and has no case" for target in sorted(bare)]
+    gaps += [f"{target} is required, and has no case" for target in sorted(bare)]
+    return [_as_asked(case, manifest) for case in cases], gaps
+
+
+def _as_asked(case: Case, manifest: Manifest) -> Required:
+    """With the backend and the workload that a run of it records."""
+    name, request = case.key.model, case.request
+    served = bool(name) and manifest.runs_on(name, case.target)
+    backend = manifest.backend_of(name, case.target) if served else None
+    context = manifest.context_of(name, case.target) if served else None
+    asked: object = request
+    if isinstance(request, PromptSet):
+        asked = request.lines
+    elif isinstance(request, Run):
+        asked = request.argv
+    return Required(case, backend, workload_of([asked, context]) if request else None)
 
 
 def _suite_files(policy: Policy) -> list[Path]:

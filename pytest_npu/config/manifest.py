@@ -93,6 +93,12 @@ class Manifest:
         references = (self._file.reference_of(name, form) for form in forms)
         return next((str(reference) for reference in references if reference), None)
 
+    def backend_of(self, name: str, target: Target) -> str:
+        return self._form(name, target).backend
+
+    def context_of(self, name: str, target: Target) -> int | None:
+        return self._form(name, target).context
+
     def runs_on(self, name: str, target: Target) -> bool:
         return self.why_not(name, target) is None
 

@@ -6,13 +6,20 @@ from statistics import median
 
 from pytest_npu.core.case import CaseKey
 from pytest_npu.core.causes import Cause
+from pytest_npu.core.requests import Bench, Generate
 from pytest_npu.core.target import parse_target
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.journal import Journal, read_run
 from pytest_npu.results.record import CaseResult, Plan, Problem, RunEnd, RunStart
+from pytest_npu.session.outcome import workload_of
 
 SUITE = "suites/release.npu.yaml"
 NASTY = "<script>window.hit=1</script>\"'&]]>\x00\x1b[31m\ud800\uffff\u202e|*_`中文"
+# What runs of the cases in signoff/release.py record.
+WORKLOADS = {
+    "speed": workload_of([Bench(), None]),
+    "capital": workload_of([Generate("Hello"), None]),
+}
 _clock = count()
 
 
@@ -28,7 +35,7 @@ def result(case="speed", target="8gen3", model="small", *, rates=(100.0,) * 5, *
         "check": "bench",
         "runtime": "command",
         "backend": "npu",
-        "workload": "w1",
+        "workload": WORKLOADS.get(case, "w1"),
         "device": f"{target}-a",
         "os_build": "os1",
         "sdk": "2.38",

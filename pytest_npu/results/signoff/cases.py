@@ -13,6 +13,7 @@ from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.compare import compare
 from pytest_npu.results.record import CaseResult, Comparison, Outcome, Problem
 from pytest_npu.results.run import Run
+from pytest_npu.results.signoff.required import Required
 from pytest_npu.results.signoff.waivers import Waivers
 from pytest_npu.results.wording import NOT_COMPARED, change_text, changed_text
 
@@ -20,8 +21,9 @@ JUDGED_LATE = "compared at sign-off, since its run did not use this baseline"
 
 
 def assess(
-    run: Run, case: Case, baseline: Baseline | None, waivers: Waivers, today: date
+    run: Run, required: Required, baseline: Baseline | None, waivers: Waivers, today: date
 ) -> CaseResult:
+    case = required.case
     result = run.results[case.key]
     if result.outcome == "skipped":
         fix = "Run it, or give it an `except` entry in the policy."
@@ -34,7 +36,11 @@ def assess(
         return result
     result = replace(result, comparison=_comparison(result, run.start.id, case, baseline))
     result = _weigh_regressions(result, waivers)
-    gap = _comparison_gap(result.comparison, required=baseline is not None) or _ignored(result)
+    gap = (
+        required.mismatch(result)
+        or _comparison_gap(result.comparison, required=baseline is not None)
+        or _ignored(result)
+    )
     return _as("error", result, gap) if gap and result.outcome != "failed" else result
 
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from pytest_npu.core.case import Case, CaseKey
+from pytest_npu.core.case import CaseKey
 from pytest_npu.core.policy import Policy
 from pytest_npu.results.baseline import Baseline
 from pytest_npu.results.run import Run, without_result
 from pytest_npu.results.signoff import builds
 from pytest_npu.results.signoff.cases import JUDGED_LATE, assess
+from pytest_npu.results.signoff.required import Required
 from pytest_npu.results.signoff.waivers import Waivers
 from pytest_npu.results.verdict import Sourced, Verdict, run_gaps, worst_of
 from pytest_npu.results.wording import caveats, counted, headline, some_of
@@ -17,7 +18,7 @@ from pytest_npu.results.wording import caveats, counted, headline, some_of
 
 def judge(
     runs: Sequence[Run],
-    required: Sequence[Case],
+    required: Sequence[Required],
     known_gaps: Sequence[str],
     policy: Policy,
     baseline: Baseline | None,
@@ -30,12 +31,12 @@ def judge(
     runs = [run for run in runs if build_id in (None, run.start.build_id)]
     waivers = Waivers(policy.waivers, today)
     tried = {
-        case.key: [
-            Sourced(assess(run, case, baseline, waivers, today), run)
+        one.case.key: [
+            Sourced(assess(run, one, baseline, waivers, today), run)
             for run in runs
-            if case.key in run.results
+            if one.case.key in run.results
         ]
-        for case in required
+        for one in required
     }
     cases = [worst_of(found) if found else _missing(key) for key, found in tried.items()]
     gaps = [
