@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,28 @@ def test_the_soc_is_read_from_real_context_binaries(root):
     assert targets == ["8gen3", "8elite"]
     assert [manifest.runs_on(name, PHONE) for name in manifest.model_names] == [True, False]
     assert len(load_policy(root / "signoff.yaml").excepts) == 2
+
+
+def test_a_model_that_no_build_can_take_to_its_soc_is_pointed_out(root, capsys):
+    write(root / "build/genie-t2t-run", elf(loader=GLIBC_ARM64))
+    write(root / "build-w/genie-t2t-run.exe", pe())
+    models.model("genie", root / "phi", arch=75)
+    assert main(["init"]) == 0
+    assert "note: phi is for another system than its build" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("qnn_in", [None, "build", "build/lib"])
+def test_what_the_first_run_would_lack_is_pointed_out(qnn_in, root, capsys, monkeypatch):
+    write(root / "build/qnn_llama_runner", PROGRAM)
+    models.model("executorch", root / "qwen3")
+    if lacking := qnn_in is None:
+        monkeypatch.setitem(sys.modules, "tokenizers", None)
+    else:
+        write(root / qnn_in / "libQnnHtp.so", PROGRAM)
+    init()
+    printed = capsys.readouterr().out
+    assert ("qwen3 needs the QNN libraries" in printed) == lacking
+    assert ("pytest-npu[executorch]" in printed) == lacking
 
 
 def test_nothing_is_overwritten(root, capsys):

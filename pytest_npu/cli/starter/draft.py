@@ -110,6 +110,15 @@ def _for_the_cpu(export: Export) -> Export:
     return Export(export.kind, export.name, path, for_npu=False)
 
 
+def _still_needed(draft: Draft, *, has_qnn: bool) -> Iterator[str]:
+    for name, model in draft.models.items():
+        if not any(model.targets()):
+            systems = ", ".join(build.os for build in model.builds)
+            yield f"{name} is for another system than its build ({systems}); name one for its SoC"
+        if model.exports[0].needs_qnn and not has_qnn:
+            yield f"{name} needs the QNN libraries, and none was found; set `qnn_sdk`"
+
+
 def make_draft(paths: Sequence[Path], project: Path) -> Draft:
     survey = Survey()
     for path in paths:
@@ -129,6 +138,7 @@ def make_draft(paths: Sequence[Path], project: Path) -> Draft:
     readers = system_libraries(sdks)
     for found in survey.models:
         draft.add_export(read_export(found, readers))
+    draft.notes += _still_needed(draft, has_qnn=bool(survey.sdks) or survey.qnn_beside_programs)
     if not draft.models:
         kinds = ", ".join(kind for kind in RUNTIMES if programs_of(kind, "generate"))
         reason = f"found no model together with a build of its runtime ({kinds})"

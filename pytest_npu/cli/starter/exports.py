@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_npu.cli.starter.survey import Found
@@ -34,6 +35,7 @@ class Export:
     arch: int | None = None  # where no SoC is named
     family: str | None = None  # ExecuTorch's decoder_model_version
     notes: tuple[str, ...] = ()
+    needs_qnn: bool = False
 
 
 def read_export(found: Found, readers: Sequence[Path]) -> Export:
@@ -50,15 +52,21 @@ def read_export(found: Found, readers: Sequence[Path]) -> Export:
     if layout.compiled and not socs and not arch:
         notes.append(
             "cannot tell which SoC it was built for, so it is tried on every one; "
-            "name the QNN SDK too, or add `variants: [{soc: NAME}]`"
+            + ("" if readers else "name a QNN SDK that runs here, install the `qnn` extra, or ")
+            + "add `variants: [{soc: NAME}]`"
         )
     if kind == "executorch":
         family = next(filter(None, map(family_in, (path, *path.parents[:2]))), None)
         if not family:
             notes.append("add its family, such as `options: {decoder_model_version: qwen3}`")
+        if not (find_spec("tokenizers") and find_spec("numpy")):
+            notes.append("its perplexity case needs `pip install 'pytest-npu[executorch]'`")
     mnn_backend = section(dict(layout.settings), "config").get("backend_type")
     for_npu = kind != "mnn" or bool(layout.compiled) or mnn_backend in NPU_TYPES
-    return Export(kind, name, path, for_npu, socs, None if socs else arch, family, tuple(notes))
+    arch = None if socs else arch
+    return Export(
+        kind, name, path, for_npu, socs, arch, family, tuple(notes), bool(layout.compiled)
+    )
 
 
 def _chip(layout: Layout, readers: Sequence[Path]) -> tuple[int | None, int | None]:

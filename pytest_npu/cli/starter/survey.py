@@ -33,6 +33,7 @@ class Survey:
     programs: list[Found] = field(default_factory=list)  # one a folder and kind
     models: list[Found] = field(default_factory=list)
     sdks: list[Path] = field(default_factory=list)
+    qnn_beside_programs: bool = False
 
     def add(self, path: Path) -> None:
         if not path.exists():
@@ -60,8 +61,11 @@ class Survey:
         suffixes = (".gguf", ".json") if has_binaries else (".gguf",)
         files = [folder / name for name in names if name.lower().endswith(suffixes)]
         self._add_models([f for f in files if not _NO_LANGUAGE_MODEL.fullmatch(f.name)], top)
-        if not has_programs and any(name in names for name in _QNN_BACKENDS):
-            self.sdks.append(folder)
+        if any(name in names for name in _QNN_BACKENDS):
+            if has_programs:
+                self.qnn_beside_programs = True
+            else:
+                self.sdks.append(folder)
 
     def _add_programs(self, folder: Path, names: Sequence[str], top: Path) -> bool:
         stems = {name.removesuffix(".exe"): name for name in names}
