@@ -14,7 +14,7 @@ from pytest_npu.cli.common import add_json_option, print_json, project_of
 from pytest_npu.config.devices import load_farm
 from pytest_npu.config.manifest import Manifest, load_manifest
 from pytest_npu.config.project import Project
-from pytest_npu.core.errors import Fault, NpuError
+from pytest_npu.core.errors import ConfigError, Fault, NpuError
 from pytest_npu.core.model import Model
 from pytest_npu.core.target import Target
 from pytest_npu.core.units import GIB, format_size
@@ -29,6 +29,7 @@ EXAMPLE = "pytest-npu doctor"
 
 _LITTLE_SPACE = 2 * GIB
 _PATIENCE = 30.0
+_CONFIG = "config error"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"{one.status:8}{one_line(one.subject)}: {one_line(one.message)}")
             if one.fix:
                 print(f"{'':8}cure: {one_line(one.fix)}")
-    return int(any(one.status == "fault" for one in checks))
+    faults = {one.subject for one in checks if one.status == "fault"}
+    return 2 if _CONFIG in faults else int(bool(faults))
 
 
 def _examine(project: Project) -> Iterator[Check]:
@@ -62,7 +64,7 @@ def _examine(project: Project) -> Iterator[Check]:
         devices = discover(farm)
         yield from _devices(devices, listed={spec.name for spec in farm.devices})
     except NpuError as error:
-        yield _fault("devices", error)
+        yield _fault(_CONFIG if isinstance(error, ConfigError) else "devices", error)
     finally:
         for device in devices:
             device.close()
@@ -71,8 +73,10 @@ def _examine(project: Project) -> Iterator[Check]:
         yield Check("ok", "manifest", f"{project.manifest} is valid")
         yield from _models(manifest, devices)
     except NpuError as error:
-        starter = "" if project.manifest.exists() else "`pytest-npu init PATH...` writes one."
-        yield Check("fault", "manifest", str(error), starter)
+        if project.manifest.exists():
+            yield _fault(_CONFIG, error)
+        else:
+            yield Check("fault", "manifest", str(error), "`pytest-npu init PATH...` writes one.")
     yield _results(project.results)
 
 

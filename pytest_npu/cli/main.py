@@ -65,7 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (NpuError, OSError) as error:
-        print(f"pytest-npu: {error}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"pytest-npu: {message}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError | OSError) else 1
     except KeyboardInterrupt:
         return 130

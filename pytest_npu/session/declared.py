@@ -31,7 +31,7 @@ def carry_out(trial: Trial) -> None:
             _ask_each(asking, case.request)
             return
         if isinstance(case.request, Run):
-            trial.learnt.requests.append(case.request.argv)
+            trial.learnt.requests.append(case.request)
             done = trial.keep(trial.executor.run_program(trial.subject, case.request, case.timeout))
             answer = Answer(done.invocation.figures, done.text)
             trial.learnt.figures |= answer.figures
@@ -94,7 +94,7 @@ def _ask_each(asking: Asking, prompts: PromptSet) -> None:
     """A process for each prompt: no runtime can be told to forget one before the next."""
     trial, case = asking.trial, asking.trial.case
     assert trial.subject is not None
-    trial.learnt.requests.append(prompts.lines)
+    trial.learnt.requests.append(prompts)
     wording = replace(case.expect, bounds={})
     failures: list[str] = []
     garbage = None

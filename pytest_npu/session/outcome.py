@@ -7,9 +7,9 @@ from dataclasses import asdict, is_dataclass, replace
 from datetime import date
 
 from pytest_npu.artifacts.build_command import BuildOutcome
-from pytest_npu.core.case import PromptLine, XFail
+from pytest_npu.core.case import PromptLine, PromptSet, XFail
 from pytest_npu.core.causes import Cause
-from pytest_npu.core.requests import Bench
+from pytest_npu.core.requests import Bench, Run
 from pytest_npu.core.units import MIB
 from pytest_npu.results.record import BuildResult, CaseResult, Outcome, Problem
 from pytest_npu.session.judge import problem_of
@@ -22,6 +22,10 @@ def workload_of(requests: Sequence[object]) -> str:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Run):
+        return value.argv  # its `env` may hold a secret
+    if isinstance(value, PromptSet):
+        return value.lines
     if isinstance(value, PromptLine):
         return [
             value.request,

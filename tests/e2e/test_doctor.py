@@ -26,3 +26,9 @@ def test_doctor_names_an_unknown_host_key_and_a_missing_manifest(project, linux_
     assert "board: unauthorized" in ended.out
     assert "host key" in ended.out
     assert "pytest-npu init" in ended.out
+
+
+def test_a_config_error_exits_2(project):
+    project.write("devices.yaml", "devicez: {}")
+    ended = project.cli("doctor")
+    assert (ended.status, "devices.yaml:1" in ended.out) == (2, True)
