@@ -5,6 +5,7 @@ scored here is held out: other files, faults and seeds than those that the weigh
 The good text comes from this machine's files, so the counts vary a little with what is installed.
 """
 
+import gc
 import time
 import zlib
 from collections import defaultdict
@@ -13,7 +14,7 @@ from benchmarks.texts import good
 from benchmarks.texts.samples import samples
 from pytest_npu import check_text
 
-_SEED = 2027
+_SEED = 2028
 
 
 def _compresses(text: str) -> bool:
@@ -22,6 +23,7 @@ def _compresses(text: str) -> bool:
 
 
 def _milliseconds_per_kb(texts: list[str]) -> float:
+    gc.collect()  # or one short text pays for all that was scored before it
     start = time.process_time()
     for text in texts:
         check_text(text)

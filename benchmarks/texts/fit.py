@@ -25,7 +25,7 @@ _SPACE_IN_CJK = re.compile("(?<=[ぁ-鿿]) (?=[!-~])|(?<=[!-~]) (?=[ぁ-鿿])")
 _COUNTS_AS = {
     "hard replies": 5.0,
     "real replies": 4.0,
-    "English words shuffled": 0.5,
+    "frequent tokens at random": 2.0,
     "other words shuffled": 0.1,
     "tokens shuffled": 0.15,
 }

@@ -17,6 +17,8 @@ _SPACED = ["de", "es", "fr", "it", "pl", "pt_BR", "ru", "sv", "tr", "uk"]
 _OUTSIDE_ASCII = ["ja", "ko", "ru", "uk", "vi", "zh_CN"]
 LANGUAGES = {*_SPACED, *_OUTSIDE_ASCII, "ar", "hi"}
 _SHORT = [r"(?a) ?(\w|\d\d|[!-/:-@])|\n", r" [A-Z]|[\d_*.,$-]|\n", r" ?[a-z]|[.,]| [a-z]{2}"]
+_FREQUENT = [*(f" {word}" for word in top_n_list("en", 24)), "s", "ed", "ing", "'s", " I", " The"]
+_MARKS = [*',,,..::;-"!?1\n\n', "...", " (", " -", "\n\n"]
 _SPECIAL = [
     ["<|im_start|>", "<|im_end|>", "<|endoftext|>", "<|vision_pad|>"],
     ["<|eot_id|>", "<|start_header_id|>", "<|reserved_special_token_42|>"],
@@ -65,6 +67,7 @@ class Garbage:
             "other words shuffled": lambda: self._shuffled(rng.choice(_SPACED)),
             "common words at random": self._common_words,
             "litter of short tokens": lambda: draw(_ENGLISH, rng.choice(_SHORT)),
+            "frequent tokens at random": self._frequent_tokens,
             "tokens shuffled": self._shuffled_tokens,
             "repeated token": self._repeated_token,
             "repeated phrase": self._repeated_phrase,
@@ -108,6 +111,19 @@ class Garbage:
     def _shuffled(self, language: str) -> str:
         """Words as often as the language has them, capitals and punctuation included."""
         return " ".join(self._rng.choices(self._words[language], k=self._length()))
+
+    def _frequent_tokens(self) -> str:
+        """A damaged model falls back on the commonest words, marks and endings, in no order."""
+        rng, tokenizer = self._rng, _tokenizer(self._rng.choice(_ENGLISH))
+        chosen = rng.sample(_FREQUENT, 10) + rng.sample(_MARKS, 4) * rng.randint(1, 3)
+        favourites = [tokenizer.encode(token).ids[0] for token in chosen]
+        share = rng.uniform(0.2, 0.9)
+        # Byte-pair encoding numbers its tokens roughly in order of frequency.
+        tokens = [
+            rng.choice(favourites) if rng.random() < share else int(260 * 150 ** rng.random())
+            for _ in range(rng.choice([32, 48, 64]))
+        ]
+        return tokenizer.decode(tokens)
 
     def _shuffled_tokens(self) -> str:
         """Pieces of words as often as the language has them."""
