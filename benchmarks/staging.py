@@ -24,7 +24,7 @@ from pytest_npu.devices.device import Device
 from pytest_npu.devices.lease import Lease
 from tests.lab import sshd
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 class Staging:
@@ -36,9 +36,12 @@ class Staging:
         self._user, self._device = user, Device(spec)
 
     def first(self):
-        Store(self._device).clear()
+        """Each push is removed at once, or writing it out to disk would slow the next."""
         self._cache = Path(mkdtemp(dir=self._user.root)) / "hashes"
-        return timed(self.again)
+        seconds = timed(self.again)
+        Store(self._device).clear()
+        self._device.close()
+        return seconds
 
     def again(self):
         lease = Lease(self._device, 120)
@@ -53,16 +56,18 @@ class Staging:
 
 
 def adb_push(phone, local):
-    shutil.rmtree(phone.tmp / "peer", ignore_errors=True)
     (phone.tmp / "peer").mkdir()
     command = ["adb", "-s", phone.serial, "push", local, "/data/local/tmp/peer/"]
-    return timed(partial(subprocess.run, check=True, capture_output=True), command)
+    seconds = timed(partial(subprocess.run, check=True, capture_output=True), command)
+    shutil.rmtree(phone.tmp / "peer")
+    return seconds
 
 
 def sftp_put(board, local):
-    (board.home / local.name).unlink(missing_ok=True)
     put = partial(openssh, text=f'put "{local}"\n')
-    return timed(put, "sftp", board, "-b", "-", f"{sshd.USER}@127.0.0.1")
+    seconds = timed(put, "sftp", board, "-b", "-", f"{sshd.USER}@127.0.0.1")
+    (board.home / local.name).unlink()
+    return seconds
 
 
 def report(title, ours, peer, theirs):
@@ -79,6 +84,7 @@ def large_model(phone):
         staging = Staging(user, DeviceSpec("phone", adb=phone.serial), parse_target("8gen3"))
         ours, theirs = in_turn(ROUNDS, staging.first, partial(adb_push, phone, model))
         report("1 GiB, first time", ours, "adb push", theirs)
+        staging.again()
         print(f"again: {timed(staging.again):.2f} s, {staging.again()} bytes")
         with sshd.LinuxBoard(user.root.parent / "board") as board:
             staging = Staging(user, board.spec, parse_target("qcs6490"))
@@ -95,6 +101,7 @@ def small_files(phone):
         ours, theirs = in_turn(
             ROUNDS, staging.first, partial(adb_push, phone, user.root / "runner")
         )
+        staging.again()
         pushed = len(list(phone.tmp.glob("pytest-npu/programs/*/*")))
         report(f"{pushed} small files", ours, "adb push", theirs)
 

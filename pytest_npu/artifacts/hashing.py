@@ -16,6 +16,9 @@ from pytest_npu.core.errors import ProductFault
 from pytest_npu.core.units import MIB
 
 _CHUNK = MIB
+# Once glibc has freed a block this large, it keeps the memory of smaller ones. Otherwise it hands
+# each chunk's back to the kernel, and the page faults cost more than the hashing.
+_ROOMY_BLOCK = 16 * MIB
 # Clocks of file systems are coarse: a file this fresh can change again and keep its times.
 _SETTLED_NS = 2 * 10**9
 
@@ -39,6 +42,8 @@ class HostFile:
     def chunks(self) -> Iterator[bytes]:
         """The content, hashed on the side while the caller sends it."""
         hasher = hashlib.sha256()
+        if self.size > _ROOMY_BLOCK:
+            bytes(_ROOMY_BLOCK)
         try:
             with self.path.open("rb") as stream, ThreadPoolExecutor(1) as side:
                 hashing: Future[None] | None = None
