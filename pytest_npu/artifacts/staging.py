@@ -58,6 +58,13 @@ class _Cargo:
     def unhashed(self) -> list[HostFile]:
         return [file for file in dict.fromkeys(self.data.values()) if not file.known_digest]
 
+    def hash_lookalikes(self, contents: Mapping[PurePath, RemoteFile]) -> None:
+        """A file is hashed while it is sent, unless one of its size is there and may be it."""
+        sizes = {file.size for path, file in contents.items() if path.parent == self._store.data}
+        for file in self.unhashed():
+            if file.size in sizes:
+                file.digest()
+
     def entries(self) -> set[PurePath]:
         data = {self.place_of(file) for file in self.data.values() if file.known_digest}
         return data | ({self.folder} if self.programs else set())
@@ -80,7 +87,10 @@ class Stager:
 
     def holds(self, device: Device, bundle: Bundle) -> bool:
         """Whether staging would push nothing. Needs no lease, so it is only a hint."""
-        cargo = _Cargo(bundle, Store(device), self._hashes)
+        store = Store(device)
+        cargo = _Cargo(bundle, store, self._hashes)
+        if cargo.unhashed():
+            cargo.hash_lookalikes(store.contents())
         return not cargo.unhashed() and not self._lacking(device, cargo)
 
     def stage(self, lease: Lease, bundle: Bundle, in_use: set[PurePath]) -> Staged:
@@ -109,11 +119,7 @@ class Stager:
     def _push(self, lease: Lease, bundle: Bundle, cargo: _Cargo, in_use: set[PurePath]) -> int:
         device, store = lease.device, Store(lease.device)
         contents = store.contents()
-        # A file is hashed while it is sent, unless one of its size is there and may be it.
-        sizes = {file.size for path, file in contents.items() if path.parent == store.data}
-        for file in cargo.unhashed():
-            if file.size in sizes:
-                file.digest()
+        cargo.hash_lookalikes(contents)
         known = cargo.absent_from(contents)
         due: list[tuple[HostFile, PurePath | None]] = [(f, place) for place, f in known.items()]
         due += [(file, None) for file in cargo.unhashed()]

@@ -83,6 +83,7 @@ def test_a_case_moves_from_a_full_phone_and_then_stays_with_its_files(project, p
 
     first = project.pytest("--soc", "8gen3")
     assert [a.fault and a.fault.cause for a in first.run.attempts] == ["disk-full", None]
+    (project.root / "models/tiny.bin").touch()  # as after a fresh checkout
     again = project.pytest("--soc", "8gen3").case
     assert (again.device, again.attempts, again.pushed_bytes) == (roomy.serial, 1, 0)
 
