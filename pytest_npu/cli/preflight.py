@@ -7,7 +7,7 @@ from dataclasses import asdict
 from rich.table import Table
 from rich.text import Text
 
-from pytest_npu.cli.common import add_json_option, console, print_json, project_of
+from pytest_npu.cli.common import add_json_option, add_soc_option, console, print_json, project_of
 from pytest_npu.config.manifest import load_manifest
 from pytest_npu.core.errors import ConfigError
 from pytest_npu.core.finding import Finding
@@ -15,6 +15,7 @@ from pytest_npu.core.socs import all_socs, parse_arch
 from pytest_npu.core.target import HOST, Target, parse_os, parse_target
 from pytest_npu.preflight.survey import survey
 from pytest_npu.session.plan import check_patterns
+from pytest_npu.session.selection import split_commas
 
 EXAMPLE = "pytest-npu preflight --soc 8gen3,7+gen3,xelite"
 
@@ -23,14 +24,8 @@ _Cells = Mapping[tuple[str, Target], Sequence[Finding]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--soc",
-        "--npu-soc",
-        action="append",
-        required=True,
-        metavar="NAME",
-        help="repeatable, or a list with commas; v73 means every SoC of that arch",
-    )
+    summary = "repeatable, or a list with commas; v73 means every SoC of that arch"
+    add_soc_option(parser, summary, required=True)
     parser.add_argument("--os", help="default: each SoC's usual one")
     parser.add_argument(
         "--npu-model", action="append", default=[], metavar="GLOB", help="check only these models"
@@ -72,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _targets(options: Sequence[str], system: str | None) -> list[Target]:
     targets = []
-    for word in (word for option in options for word in option.split(",") if word.strip()):
+    for word in split_commas(options):
         name, _, its_own = word.partition("@")
         wanted = its_own or system
         arch = parse_arch(name)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from platform import machine
 from typing import Literal, get_args
 
 from pytest_npu.core.errors import ConfigError, did_you_mean
@@ -32,6 +33,12 @@ class Target:
 
 
 HOST = Target(None, HOST_OS)
+
+
+def host_machine() -> str:
+    """By the names that ELF files and devices go by."""
+    name = machine().lower()
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)
 
 
 def usual_os(soc: Soc) -> Os:

@@ -1,11 +1,10 @@
 """A real headless Chromium for the report, and actionlint for the CI example."""
 
-import os
 import shutil
-import subprocess
 from contextlib import contextmanager
 
 from tests.lab import toolchain
+from tests.lab.sshd import install
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
@@ -20,10 +19,8 @@ def why_unavailable():
 
 
 def setup():
-    if not _chromium() and shutil.which("apt-get") and os.geteuid() == 0:
-        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "install", "-y", "--no-install-recommends", "chromium"], check=True)
+    if not _chromium():
+        install({"chromium": "chromium"})
     actionlint()
 
 

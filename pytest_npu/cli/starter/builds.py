@@ -1,7 +1,6 @@
 """From a runner's program to its build: the folders, the system, and whether it has the NPU."""
 
 import mmap
-import platform
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from pytest_npu.cli.starter.survey import Found, Survey, programs_of
-from pytest_npu.core.target import HOST_OS, Os, parse_os
+from pytest_npu.core.target import HOST_OS, Os, host_machine, parse_os
 from pytest_npu.qnn.executables import headers_if_sound
 from pytest_npu.runtimes.sources import HOST_FILES
 
@@ -18,7 +17,6 @@ _NPU_LIBRARY = re.compile(r"(lib)?(ggml-hexagon|ggml-htp-v\d+|MNN_htpops\w*)\.(s
 _MNN_LIBRARY = re.compile(r"(lib)?MNN\w*\.(so|dll)")
 # What a build with the NPU linked in has among its strings.
 _NPU_STRING = re.compile(rb"QnnHtp|ggml-hex:")
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -43,12 +41,11 @@ def _build(program: Found, others: Collection[Path]) -> FoundBuild:
     files = [Path(file) for folder in folders for file in HOST_FILES.files_below(folder)]
     stems = {file.name.removesuffix(".exe") for file in files}
     system, machine = _system(program.path)
-    here = platform.machine().lower()
     return FoundBuild(
         kind=program.kind,
         os=system,
         folders=folders,
-        on_host=system == HOST_OS and machine in (None, _MACHINES.get(here, here)),
+        on_host=system == HOST_OS and machine in (None, host_machine()),
         has_npu=program.kind in _ONLY_FOR_THE_NPU or _has_npu(program.path, files),
         has_perplexity=not stems.isdisjoint(programs_of(program.kind, "perplexity")),
     )

@@ -19,14 +19,12 @@ from filelock import FileLock
 
 from pytest_npu.core.facts import DeviceFacts, Health
 from pytest_npu.core.output import RawOutput
-from pytest_npu.core.target import HOST_OS
+from pytest_npu.core.target import HOST_OS, host_machine
 from pytest_npu.devices.identity import identify
 from pytest_npu.devices.process_tree import end_marked
 from pytest_npu.devices.systems.base import Launch, LeaseView, RemoteFile
 from pytest_npu.devices.systems.host_run import disk_faults, repeat_here, run_here
 from pytest_npu.devices.transports.base import Upload
-
-_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 class HostSystem:
@@ -41,14 +39,13 @@ class HostSystem:
 
     def probe(self) -> DeviceFacts:
         identity = identify(HOST_OS, _chip_facts())
-        machine = platform.machine().lower()
         return DeviceFacts(
             os=HOST_OS,
             soc=identity.soc,
             chip=identity.chip,
             product=f"{platform.system()} {platform.machine()}",
             os_build=platform.release(),
-            machines=(_MACHINES.get(machine, machine),),
+            machines=(host_machine(),),
             ram_bytes=psutil.virtual_memory().total,
         )
 
